@@ -1,0 +1,58 @@
+"""Connections, the studio-wide locks, and the note that workers should be woken after a commit."""
+
+from enum import IntEnum
+from typing import Any, cast
+from uuid import UUID
+
+import msgspec
+import psycopg
+from sqlalchemy import URL, Engine, create_engine, make_url
+from sqlalchemy.orm import Session
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+ENGINE_OPTIONS: dict[str, Any] = {
+    "pool_pre_ping": True,
+    "json_serializer": msgspec.json.encode,
+    "json_deserializer": msgspec.json.decode,
+    "connect_args": {
+        "connect_timeout": 5,
+        # A plan made while a table was empty must not outlive that.
+        "prepare_threshold": None,
+        "options": "-c timezone=UTC -c jit=off",
+    },
+}
+
+
+def driver_url(url: str) -> URL:
+    return make_url(url).set(drivername="postgresql+psycopg")
+
+
+def connect(url: str) -> Engine:
+    return create_engine(driver_url(url), **ENGINE_OPTIONS)
+
+
+def raw(session: Session) -> Connection:
+    """The driver's connection, inside the session's transaction. Its SQL must name the studio itself."""
+    session.flush()
+    return cast(Connection, session.connection().connection.driver_connection)
+
+
+class Lock(IntEnum):
+    SETUP = 1  # shared by batches; exclusive while the studio's set-up changes
+    INTAKE = 2  # shared by requests that are storing events
+    ADOPTION = 3  # held while members are matched by email
+
+
+def lock_key(lock: Lock, studio_id: UUID) -> tuple[int, int]:
+    return lock.value, studio_id.int & 0x7FFFFFFF
+
+
+def lock_studio(db: Connection, lock: Lock, studio_id: UUID, *, shared: bool = False) -> None:
+    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    db.execute(f"SELECT {function}(%s::int, %s::int)", lock_key(lock, studio_id))
+
+
+def wake_after_commit(session: Session, studio_id: UUID) -> None:
+    """Ask for the studio's workers once this transaction commits. A lost wake-up only costs a heartbeat."""
+    session.info.setdefault("wake", set()).add(studio_id)

@@ -1,0 +1,84 @@
+"""The event log, and the queue of what members have yet to process."""
+
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import BigInteger, Identity, Index, text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from engine.models.base import Base, CreatedAt, Id, JsonObject, StudioOwned, TextList, in_studio, refers_to
+
+
+class Event(StudioOwned):
+    __tablename__ = "events"
+    __table_args__ = (
+        refers_to("members", "member_id"),
+        # The sender's idempotency key.
+        Index(
+            None, "external_id", "studio_id", unique=True, postgresql_where=text("external_id IS NOT NULL")
+        ),
+        Index(None, "member_id", "occurred_at"),
+    )
+
+    id: Mapped[Id]
+    external_id: Mapped[str | None]
+    member_id: Mapped[UUID]
+    type: Mapped[str]
+    # What it is about: the record's id, the folded tag, or the field, segment, workflow or message.
+    subject: Mapped[str | None]
+    occurred_at: Mapped[datetime]
+    arrived_at: Mapped[datetime]
+    # The attributes it names, under "member", its record's kind, "tag" and "data".
+    payload: Mapped[JsonObject]
+    # "api", "engine", "member", "provider", or the person on the staff who caused it.
+    source: Mapped[str] = mapped_column(default="api")
+    # History updates records, waits and exits, but starts no journey.
+    history: Mapped[bool] = mapped_column(default=False)
+    # "repeat" or "outdated" when processing found that it says nothing new.
+    ignored: Mapped[str | None]
+    # Keys of the workflows whose steps led to it.
+    ancestry: Mapped[TextList]
+
+
+class Input(StudioOwned):
+    """An event to process or, without one, a reason to look at the member again. Deleted once done."""
+
+    __tablename__ = "inputs"
+    __table_args__ = (refers_to("members", "member_id"), Index(None, "member_id", "at", "number"))
+
+    number: Mapped[int] = mapped_column(BigInteger, Identity(), primary_key=True)
+    member_id: Mapped[UUID]
+    at: Mapped[datetime]
+    # Read only together with studio_id, and gone in moments: not worth a foreign key per event.
+    event_id: Mapped[UUID | None]
+
+
+class SetAside(StudioOwned):
+    """A member whose next input raised. Nothing of theirs is processed or sent until this is deleted."""
+
+    __tablename__ = "set_asides"
+    __table_args__ = (refers_to("members", "member_id"),)
+
+    member_id: Mapped[UUID] = mapped_column(primary_key=True)
+    error: Mapped[str]
+    created_at: Mapped[CreatedAt]
+
+
+class RefusedRequest(StudioOwned):
+    """A request of events that was answered with 422, kept so that the admin can show it."""
+
+    __tablename__ = "refused_requests"
+    __table_args__ = (in_studio(),)
+
+    id: Mapped[Id]
+    detail: Mapped[JsonObject]  # {"errors": [{"pointer", "detail"}]}
+    created_at: Mapped[CreatedAt]
+
+
+class IntakePeriod(Base):
+    """A stretch in which the installation could accept events. The gaps between them move deadlines."""
+
+    __tablename__ = "intake_periods"
+
+    started_at: Mapped[datetime] = mapped_column(primary_key=True)
+    seen_at: Mapped[datetime]

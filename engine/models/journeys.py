@@ -1,0 +1,85 @@
+"""One member's way through one workflow, its history, and the entries that were refused."""
+
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import ForeignKeyConstraint, Index, text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from engine.models.base import Id, Json, JsonObject, StudioOwned, refers_to
+
+UNFINISHED = ("waiting", "paused", "errored")
+
+
+class Journey(StudioOwned):
+    __tablename__ = "journeys"
+    __table_args__ = (
+        refers_to("members", "member_id"),
+        refers_to("events", "event_id"),
+        ForeignKeyConstraint(
+            ["studio_id", "workflow_id", "version"],
+            ["workflow_versions.studio_id", "workflow_versions.workflow_id", "workflow_versions.number"],
+            ondelete="CASCADE",
+        ),
+        # Backs the entry rules. An event has one member.
+        Index(None, "event_id", "workflow_id", unique=True),
+        Index(None, "member_id", "ended_at", "workflow_id"),
+        Index(None, "workflow_id", "status", "step_id"),
+        Index(None, "studio_id", "wake_at", postgresql_where=text("wake_at IS NOT NULL")),
+    )
+
+    id: Mapped[Id]
+    member_id: Mapped[UUID]
+    workflow_id: Mapped[UUID]
+    version: Mapped[int]
+    event_id: Mapped[UUID]
+    status: Mapped[str] = mapped_column(default="waiting")
+    # Why it exited (a code), or what went wrong (a sentence).
+    reason: Mapped[str | None]
+    # Where it is, or where it exited. Empty once completed.
+    step_id: Mapped[str | None]
+    reached_at: Mapped[datetime]
+    # When it would have reached the step without pauses and outages since its last message.
+    on_time_at: Mapped[datetime]
+    wake_at: Mapped[datetime | None]
+    # Ready to move, but for a pause.
+    held: Mapped[bool] = mapped_column(default=False)
+    # The message that the current step waits for.
+    message_id: Mapped[UUID | None]
+    memory: Mapped[JsonObject]  # see engine.journeys.memory
+    history_length: Mapped[int] = mapped_column(default=0)
+    started_at: Mapped[datetime]
+    converted_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None]
+
+
+class HistoryRow(StudioOwned):
+    __tablename__ = "history"
+    __table_args__ = (refers_to("journeys", "journey_id"),)
+
+    journey_id: Mapped[UUID] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime]
+    version: Mapped[int]
+    step_id: Mapped[str | None]
+    outcome: Mapped[str]  # see engine.journeys.history
+    detail: Mapped[Json | None]
+
+
+class Refusal(StudioOwned):
+    """Why an event that fits a workflow's trigger started no journey."""
+
+    __tablename__ = "refusals"
+    __table_args__ = (
+        refers_to("members", "member_id"),
+        refers_to("workflows", "workflow_id"),
+        Index(None, "member_id", "at"),
+    )
+
+    event_id: Mapped[UUID] = mapped_column(primary_key=True)
+    workflow_id: Mapped[UUID] = mapped_column(primary_key=True)
+    member_id: Mapped[UUID]
+    version: Mapped[int]
+    at: Mapped[datetime]
+    reason: Mapped[str]  # see engine.journeys.history
+    detail: Mapped[Json | None]

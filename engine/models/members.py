@@ -1,0 +1,123 @@
+"""Members, and what staff and journeys write about them."""
+
+from datetime import date, datetime
+from uuid import UUID
+
+from sqlalchemy import BigInteger, Index, text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from engine.models.base import CreatedAt, Id, JsonObject, StudioOwned, TextList, in_studio, refers_to
+
+
+class Member(StudioOwned):
+    """Only a holder of this row's lock changes the member, their records or their journeys."""
+
+    __tablename__ = "members"
+    __table_args__ = (
+        in_studio(),
+        Index(None, "external_id", "studio_id", unique=True),
+        Index("members_email_idx", text("lower(email)")),
+        Index(None, "studio_id", "wake_at", postgresql_where=text("wake_at IS NOT NULL")),
+    )
+
+    id: Mapped[Id]
+    # The studio's own id. Empty for someone known only from a form or a mailing list.
+    external_id: Mapped[str | None]
+    email: Mapped[str | None]
+    phone: Mapped[str | None]
+    first_name: Mapped[str | None]
+    last_name: Mapped[str | None]
+    timezone: Mapped[str | None]
+    birthday: Mapped[date | None]
+    joined_at: Mapped[datetime | None]
+    home_location: Mapped[str | None]
+    source: Mapped[str | None]
+    address: Mapped[str | None]
+    latitude: Mapped[float | None]
+    longitude: Mapped[float | None]
+    # Found from the address; used only where none were supplied.
+    geocoded_latitude: Mapped[float | None]
+    geocoded_longitude: Mapped[float | None]
+    needs_geocoding: Mapped[bool] = mapped_column(default=False)
+    sms_consent: Mapped[bool] = mapped_column(default=False)
+    sms_stopped_at: Mapped[datetime | None]
+    unsubscribed_at: Mapped[datetime | None]
+    bounced_at: Mapped[datetime | None]
+    fields: Mapped[JsonObject]
+    tags: Mapped[JsonObject]  # folded tag -> the tag as first written
+    last_active_at: Mapped[datetime | None]
+    last_opened_at: Mapped[datetime | None]
+    # False until their first event is processed: first values are not changes.
+    known: Mapped[bool] = mapped_column(default=False)
+    # Had a member.created, or was imported: another one welcomes nobody.
+    announced: Mapped[bool] = mapped_column(default=False)
+    imported_at: Mapped[datetime | None]
+    # Attribute -> when its value was stated, so that a late event cannot roll it back.
+    stamps: Mapped[JsonObject]
+    # The segments, of those that workflows listen to, that the member was in when last checked.
+    segments: Mapped[TextList]
+    # The next date trigger, and the occasion each one last fired for.
+    wake_at: Mapped[datetime | None]
+    dates_fired: Mapped[JsonObject]
+    # Decides A/B branches, and survives gaining an id.
+    seed: Mapped[int] = mapped_column(BigInteger, default=0)
+    created_at: Mapped[CreatedAt]
+
+    @property
+    def status(self) -> str:
+        return "unsubscribed" if self.unsubscribed_at else "bounced" if self.bounced_at else "subscribed"
+
+    @property
+    def full_name(self) -> str:
+        return " ".join(filter(None, [self.first_name, self.last_name]))
+
+    @property
+    def display_name(self) -> str:
+        return self.full_name or self.email or self.phone or f"Member {self.external_id or ''}".strip()
+
+
+class Note(StudioOwned):
+    __tablename__ = "notes"
+    __table_args__ = (refers_to("members", "member_id"), Index(None, "member_id"))
+
+    id: Mapped[Id]
+    member_id: Mapped[UUID]
+    text: Mapped[str]
+    author: Mapped[str]  # a person, or the workflow's name
+    created_at: Mapped[CreatedAt]
+
+
+class StaffTask(StudioOwned):
+    __tablename__ = "staff_tasks"
+    __table_args__ = (
+        refers_to("members", "member_id"),
+        Index(None, "member_id"),
+        Index(None, "studio_id", "created_at", postgresql_where=text("done_at IS NULL")),
+    )
+
+    id: Mapped[Id]
+    member_id: Mapped[UUID]
+    text: Mapped[str]
+    author: Mapped[str]
+    location: Mapped[str | None]
+    taken_by: Mapped[str | None]
+    done_by: Mapped[str | None]
+    done_at: Mapped[datetime | None]
+    created_at: Mapped[CreatedAt]
+
+
+class PageLink(StudioOwned):
+    """A member's personal link to a landing page; the token is the whole secret."""
+
+    __tablename__ = "page_links"
+    __table_args__ = (
+        refers_to("members", "member_id"),
+        Index(None, "member_id"),
+        Index(None, "token", unique=True),
+    )
+
+    id: Mapped[Id]
+    member_id: Mapped[UUID]
+    page: Mapped[str]
+    token: Mapped[str]
+    created_at: Mapped[CreatedAt]

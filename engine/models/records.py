@@ -1,0 +1,98 @@
+"""What members book, buy and hold, as the studio's events describe it."""
+
+from datetime import datetime
+from decimal import Decimal
+from uuid import UUID
+
+from sqlalchemy import PrimaryKeyConstraint
+from sqlalchemy.orm import Mapped, declared_attr, mapped_column
+
+from engine.models.base import JsonObject, StudioOwned, refers_to
+
+
+class Record(StudioOwned):
+    """Keyed by member and the studio's own id, so the member's lock covers it and one index serves."""
+
+    __abstract__ = True
+
+    member_id: Mapped[UUID] = mapped_column(primary_key=True)
+    external_id: Mapped[str] = mapped_column(primary_key=True)
+    state: Mapped[str | None]
+    state_at: Mapped[datetime | None]
+    stamps: Mapped[JsonObject]  # as on a member
+
+    @declared_attr.directive
+    @classmethod
+    def __table_args__(cls) -> tuple[object, ...]:
+        return PrimaryKeyConstraint("member_id", "external_id", "studio_id"), refers_to(
+            "members", "member_id"
+        )
+
+
+class Booking(Record):
+    __tablename__ = "bookings"
+
+    class_name: Mapped[str | None]
+    instructor: Mapped[str | None]
+    location: Mapped[str | None]
+    starts_at: Mapped[datetime | None]
+    ends_at: Mapped[datetime | None]
+    cancel_deadline: Mapped[datetime | None]
+    booked_at: Mapped[datetime | None]
+    checked_in_at: Mapped[datetime | None]
+    cancelled_at: Mapped[datetime | None]
+    late_cancel: Mapped[bool] = mapped_column(default=False)
+
+
+class Order(Record):
+    __tablename__ = "orders"
+
+    total: Mapped[Decimal | None]
+    purchase_type: Mapped[str | None]
+    location: Mapped[str | None]
+    paid_at: Mapped[datetime | None]
+    refunded_at: Mapped[datetime | None]
+
+
+class Payment(Record):
+    __tablename__ = "payments"
+
+    amount: Mapped[Decimal | None]
+    due_at: Mapped[datetime | None]
+    reason: Mapped[str | None]
+
+
+class Package(Record):
+    __tablename__ = "packages"
+
+    name: Mapped[str | None]
+    credits: Mapped[int | None]
+    credits_left: Mapped[int | None]
+    expires_at: Mapped[datetime | None]
+    purchased_at: Mapped[datetime | None]
+
+
+class Membership(Record):
+    __tablename__ = "memberships"
+
+    name: Mapped[str | None]
+    renews_at: Mapped[datetime | None]
+    ends_at: Mapped[datetime | None]
+    started_at: Mapped[datetime | None]
+
+
+class Review(Record):
+    __tablename__ = "reviews"
+
+    rating: Mapped[Decimal | None]
+    text: Mapped[str | None]
+
+
+RECORD_MODELS: dict[str, type[Record]] = {
+    "booking": Booking,
+    "order": Order,
+    "payment": Payment,
+    "package": Package,
+    "membership": Membership,
+    "review": Review,
+}

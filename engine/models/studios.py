@@ -1,0 +1,106 @@
+"""A studio and the things it defines for its workflows to use."""
+
+from datetime import datetime, time
+from uuid import UUID
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from engine.models.base import Base, CreatedAt, Id, Json, JsonObject, StudioOwned, in_studio, new_id
+
+
+class Studio(Base):
+    __tablename__ = "studios"
+
+    id: Mapped[Id]
+    slug: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
+    timezone: Mapped[str]
+    currency: Mapped[str] = mapped_column(default="USD")
+    # ISO 3166 code: how to read phone numbers that have no country code.
+    country: Mapped[str] = mapped_column(default="US")
+    address: Mapped[str | None]
+    phone: Mapped[str | None]
+    website: Mapped[str | None]
+    # Sending rules, for marketing only.
+    texts_from: Mapped[time] = mapped_column(default=time(9))
+    texts_from_on_sunday: Mapped[time] = mapped_column(default=time(12))
+    texts_until: Mapped[time] = mapped_column(default=time(20))
+    daily_message_cap: Mapped[int] = mapped_column(default=3)
+    # Demo studios deliver to the preview inbox whatever providers exist.
+    preview_only: Mapped[bool] = mapped_column(default=False)
+    # Replaced at each change to the studio's set-up, so that workers drop their cached copy.
+    revision: Mapped[UUID] = mapped_column(default=new_id)
+    segments_swept_at: Mapped[datetime | None]
+    created_at: Mapped[CreatedAt]
+
+
+class Keyed(StudioOwned):
+    """Something that workflow documents name by its key."""
+
+    __abstract__ = True
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+
+
+class CustomField(Keyed):
+    __tablename__ = "custom_fields"
+    __table_args__ = (in_studio(),)
+
+    type: Mapped[str]  # text, number, boolean or date
+
+
+class Location(Keyed):
+    """Its key is its folded name, which is how bookings and orders refer to it."""
+
+    __tablename__ = "locations"
+    __table_args__ = (in_studio(),)
+
+    address: Mapped[str | None]
+    phone: Mapped[str | None]
+    link: Mapped[str | None]
+    timezone: Mapped[str | None]
+    latitude: Mapped[float | None]
+    longitude: Mapped[float | None]
+
+
+class Segment(Keyed):
+    __tablename__ = "segments"
+    __table_args__ = (in_studio(),)
+
+    condition: Mapped[Json]
+
+
+class Template(Keyed):
+    __tablename__ = "templates"
+    __table_args__ = (in_studio(),)
+
+    subject: Mapped[str | None]
+    body: Mapped[str]
+
+
+class Page(Keyed):
+    __tablename__ = "pages"
+    __table_args__ = (in_studio(),)
+
+    content: Mapped[JsonObject]
+
+
+class Endpoint(Keyed):
+    __tablename__ = "endpoints"
+    __table_args__ = (in_studio(),)
+
+    url: Mapped[str | None]
+    encrypted_secret: Mapped[str | None]
+    disabled_at: Mapped[datetime | None]
+
+
+class Term(StudioOwned):
+    """A tag, class, instructor, location, purchase type or custom event the studio has used, for pickers."""
+
+    __tablename__ = "terms"
+    __table_args__ = (in_studio(),)
+
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    label: Mapped[str]

@@ -1,0 +1,51 @@
+"""Workflows: one draft, immutable versions, and a log of who switched them on and off."""
+
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from engine.models.base import CreatedAt, Id, Json, StudioOwned, in_studio, refers_to
+
+
+class Workflow(StudioOwned):
+    __tablename__ = "workflows"
+    __table_args__ = (in_studio(), Index(None, "key", "studio_id", unique=True))
+
+    id: Mapped[Id]
+    key: Mapped[str]
+    name: Mapped[str]
+    status: Mapped[str] = mapped_column(default="draft")  # draft, active, paused or deactivated
+    version: Mapped[int | None]  # the live one
+    # The working copy. It may be incomplete, and equals the live document right after publishing.
+    draft: Mapped[Json]
+    # Counts saves, so that an editor can tell that someone else has saved since it loaded.
+    draft_revision: Mapped[int] = mapped_column(default=1)
+    draft_saved_by: Mapped[str]
+    draft_saved_at: Mapped[datetime]
+    created_at: Mapped[CreatedAt]
+
+
+class WorkflowVersion(StudioOwned):
+    __tablename__ = "workflow_versions"
+    __table_args__ = (refers_to("workflows", "workflow_id"),)
+
+    workflow_id: Mapped[UUID] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    document: Mapped[Json]
+    published_by: Mapped[str]
+    published_at: Mapped[datetime]
+
+
+class StatusChange(StudioOwned):
+    """Lets an input that waited in a backlog meet the status the workflow had when it arrived."""
+
+    __tablename__ = "status_changes"
+    __table_args__ = (refers_to("workflows", "workflow_id"),)
+
+    id: Mapped[Id]
+    workflow_id: Mapped[UUID]
+    status: Mapped[str]
+    actor: Mapped[str]
+    at: Mapped[datetime]

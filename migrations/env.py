@@ -1,0 +1,7 @@
+from alembic import context
+
+from engine.models.base import Base
+
+context.configure(connection=context.config.attributes["connection"], target_metadata=Base.metadata)
+with context.begin_transaction():
+    context.run_migrations()

@@ -1,0 +1,656 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects import postgresql
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "intake_periods",
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("started_at", name=op.f("intake_periods_pkey")),
+    )
+    op.create_table(
+        "studios",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("slug", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("timezone", sa.Text(), nullable=False),
+        sa.Column("currency", sa.Text(), nullable=False),
+        sa.Column("country", sa.Text(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=True),
+        sa.Column("phone", sa.Text(), nullable=True),
+        sa.Column("website", sa.Text(), nullable=True),
+        sa.Column("texts_from", sa.Time(), nullable=False),
+        sa.Column("texts_from_on_sunday", sa.Time(), nullable=False),
+        sa.Column("texts_until", sa.Time(), nullable=False),
+        sa.Column("daily_message_cap", sa.Integer(), nullable=False),
+        sa.Column("preview_only", sa.Boolean(), nullable=False),
+        sa.Column("revision", sa.Uuid(), nullable=False),
+        sa.Column("segments_swept_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("studios_pkey")),
+        sa.UniqueConstraint("slug", name=op.f("studios_slug_key")),
+    )
+    op.create_table(
+        "custom_fields",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("custom_fields_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("custom_fields_pkey")),
+    )
+    op.create_table(
+        "endpoints",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=True),
+        sa.Column("encrypted_secret", sa.Text(), nullable=True),
+        sa.Column("disabled_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("endpoints_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("endpoints_pkey")),
+    )
+    op.create_table(
+        "locations",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=True),
+        sa.Column("phone", sa.Text(), nullable=True),
+        sa.Column("link", sa.Text(), nullable=True),
+        sa.Column("timezone", sa.Text(), nullable=True),
+        sa.Column("latitude", sa.Double(), nullable=True),
+        sa.Column("longitude", sa.Double(), nullable=True),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("locations_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("locations_pkey")),
+    )
+    op.create_table(
+        "members",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("external_id", sa.Text(), nullable=True),
+        sa.Column("email", sa.Text(), nullable=True),
+        sa.Column("phone", sa.Text(), nullable=True),
+        sa.Column("first_name", sa.Text(), nullable=True),
+        sa.Column("last_name", sa.Text(), nullable=True),
+        sa.Column("timezone", sa.Text(), nullable=True),
+        sa.Column("birthday", sa.Date(), nullable=True),
+        sa.Column("joined_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("home_location", sa.Text(), nullable=True),
+        sa.Column("source", sa.Text(), nullable=True),
+        sa.Column("address", sa.Text(), nullable=True),
+        sa.Column("latitude", sa.Double(), nullable=True),
+        sa.Column("longitude", sa.Double(), nullable=True),
+        sa.Column("geocoded_latitude", sa.Double(), nullable=True),
+        sa.Column("geocoded_longitude", sa.Double(), nullable=True),
+        sa.Column("needs_geocoding", sa.Boolean(), nullable=False),
+        sa.Column("sms_consent", sa.Boolean(), nullable=False),
+        sa.Column("sms_stopped_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("unsubscribed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("bounced_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("fields", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("tags", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("last_active_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("last_opened_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("known", sa.Boolean(), nullable=False),
+        sa.Column("announced", sa.Boolean(), nullable=False),
+        sa.Column("imported_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("stamps", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("segments", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("wake_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("dates_fired", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("seed", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("members_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("members_pkey")),
+    )
+    op.create_index("members_email_idx", "members", [sa.literal_column("lower(email)")], unique=False)
+    op.create_index(
+        op.f("members_external_id_studio_id_idx"), "members", ["external_id", "studio_id"], unique=True
+    )
+    op.create_index(
+        op.f("members_studio_id_wake_at_idx"),
+        "members",
+        ["studio_id", "wake_at"],
+        unique=False,
+        postgresql_where=sa.text("wake_at IS NOT NULL"),
+    )
+    op.create_table(
+        "pages",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("content", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("pages_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("pages_pkey")),
+    )
+    op.create_table(
+        "refused_requests",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("detail", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("refused_requests_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("refused_requests_pkey")),
+    )
+    op.create_table(
+        "segments",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("condition", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("segments_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("segments_pkey")),
+    )
+    op.create_table(
+        "templates",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=True),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("templates_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("templates_pkey")),
+    )
+    op.create_table(
+        "terms",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("terms_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "kind", "key", name=op.f("terms_pkey")),
+    )
+    op.create_table(
+        "workflows",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=True),
+        sa.Column("draft", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=False),
+        sa.Column("draft_revision", sa.Integer(), nullable=False),
+        sa.Column("draft_saved_by", sa.Text(), nullable=False),
+        sa.Column("draft_saved_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("workflows_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("workflows_pkey")),
+    )
+    op.create_index(op.f("workflows_key_studio_id_idx"), "workflows", ["key", "studio_id"], unique=True)
+    op.create_table(
+        "bookings",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("class_name", sa.Text(), nullable=True),
+        sa.Column("instructor", sa.Text(), nullable=True),
+        sa.Column("location", sa.Text(), nullable=True),
+        sa.Column("starts_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("ends_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("cancel_deadline", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("booked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("checked_in_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("cancelled_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("late_cancel", sa.Boolean(), nullable=False),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("external_id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=True),
+        sa.Column("state_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("stamps", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("bookings_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("member_id", "external_id", "studio_id", name=op.f("bookings_pkey")),
+    )
+    op.create_table(
+        "events",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("external_id", sa.Text(), nullable=True),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=True),
+        sa.Column("occurred_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("arrived_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("payload", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("history", sa.Boolean(), nullable=False),
+        sa.Column("ignored", sa.Text(), nullable=True),
+        sa.Column("ancestry", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("events_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("events_pkey")),
+    )
+    op.create_index(
+        op.f("events_external_id_studio_id_idx"),
+        "events",
+        ["external_id", "studio_id"],
+        unique=True,
+        postgresql_where=sa.text("external_id IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("events_member_id_occurred_at_idx"), "events", ["member_id", "occurred_at"], unique=False
+    )
+    op.create_table(
+        "inputs",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("number", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("event_id", sa.Uuid(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("inputs_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "number", name=op.f("inputs_pkey")),
+    )
+    op.create_index(
+        op.f("inputs_member_id_at_number_idx"), "inputs", ["member_id", "at", "number"], unique=False
+    )
+    op.create_table(
+        "memberships",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("renews_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("ends_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("external_id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=True),
+        sa.Column("state_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("stamps", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("memberships_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("member_id", "external_id", "studio_id", name=op.f("memberships_pkey")),
+    )
+    op.create_table(
+        "notes",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("notes_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("notes_pkey")),
+    )
+    op.create_index(op.f("notes_member_id_idx"), "notes", ["member_id"], unique=False)
+    op.create_table(
+        "orders",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("total", sa.Numeric(), nullable=True),
+        sa.Column("purchase_type", sa.Text(), nullable=True),
+        sa.Column("location", sa.Text(), nullable=True),
+        sa.Column("paid_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("refunded_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("external_id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=True),
+        sa.Column("state_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("stamps", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("orders_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("member_id", "external_id", "studio_id", name=op.f("orders_pkey")),
+    )
+    op.create_table(
+        "packages",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("credits", sa.Integer(), nullable=True),
+        sa.Column("credits_left", sa.Integer(), nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("purchased_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("external_id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=True),
+        sa.Column("state_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("stamps", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("packages_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("member_id", "external_id", "studio_id", name=op.f("packages_pkey")),
+    )
+    op.create_table(
+        "page_links",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("page", sa.Text(), nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("page_links_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("page_links_pkey")),
+    )
+    op.create_index(op.f("page_links_member_id_idx"), "page_links", ["member_id"], unique=False)
+    op.create_index(op.f("page_links_token_idx"), "page_links", ["token"], unique=True)
+    op.create_table(
+        "payments",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("amount", sa.Numeric(), nullable=True),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("external_id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=True),
+        sa.Column("state_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("stamps", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("payments_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("member_id", "external_id", "studio_id", name=op.f("payments_pkey")),
+    )
+    op.create_table(
+        "refusals",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("event_id", sa.Uuid(), nullable=False),
+        sa.Column("workflow_id", sa.Uuid(), nullable=False),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("detail", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("refusals_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "workflow_id"],
+            ["workflows.studio_id", "workflows.id"],
+            name=op.f("refusals_workflows_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "event_id", "workflow_id", name=op.f("refusals_pkey")),
+    )
+    op.create_index(op.f("refusals_member_id_at_idx"), "refusals", ["member_id", "at"], unique=False)
+    op.create_table(
+        "reviews",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("rating", sa.Numeric(), nullable=True),
+        sa.Column("text", sa.Text(), nullable=True),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("external_id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=True),
+        sa.Column("state_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("stamps", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("reviews_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("member_id", "external_id", "studio_id", name=op.f("reviews_pkey")),
+    )
+    op.create_table(
+        "set_asides",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("set_asides_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "member_id", name=op.f("set_asides_pkey")),
+    )
+    op.create_table(
+        "staff_tasks",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("location", sa.Text(), nullable=True),
+        sa.Column("taken_by", sa.Text(), nullable=True),
+        sa.Column("done_by", sa.Text(), nullable=True),
+        sa.Column("done_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("staff_tasks_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("staff_tasks_pkey")),
+    )
+    op.create_index(op.f("staff_tasks_member_id_idx"), "staff_tasks", ["member_id"], unique=False)
+    op.create_index(
+        op.f("staff_tasks_studio_id_created_at_idx"),
+        "staff_tasks",
+        ["studio_id", "created_at"],
+        unique=False,
+        postgresql_where=sa.text("done_at IS NULL"),
+    )
+    op.create_table(
+        "status_changes",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("workflow_id", sa.Uuid(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "workflow_id"],
+            ["workflows.studio_id", "workflows.id"],
+            name=op.f("status_changes_workflows_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("status_changes_pkey")),
+    )
+    op.create_table(
+        "workflow_versions",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("workflow_id", sa.Uuid(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("document", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=False),
+        sa.Column("published_by", sa.Text(), nullable=False),
+        sa.Column("published_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "workflow_id"],
+            ["workflows.studio_id", "workflows.id"],
+            name=op.f("workflow_versions_workflows_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "workflow_id", "number", name=op.f("workflow_versions_pkey")),
+    )
+    op.create_table(
+        "journeys",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("workflow_id", sa.Uuid(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("event_id", sa.Uuid(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("step_id", sa.Text(), nullable=True),
+        sa.Column("reached_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("on_time_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("wake_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("held", sa.Boolean(), nullable=False),
+        sa.Column("message_id", sa.Uuid(), nullable=True),
+        sa.Column("memory", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("history_length", sa.Integer(), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("converted_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "event_id"],
+            ["events.studio_id", "events.id"],
+            name=op.f("journeys_events_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("journeys_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "workflow_id", "version"],
+            ["workflow_versions.studio_id", "workflow_versions.workflow_id", "workflow_versions.number"],
+            name=op.f("journeys_workflow_versions_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("journeys_pkey")),
+    )
+    op.create_index(
+        op.f("journeys_event_id_workflow_id_idx"), "journeys", ["event_id", "workflow_id"], unique=True
+    )
+    op.create_index(
+        op.f("journeys_member_id_ended_at_workflow_id_idx"),
+        "journeys",
+        ["member_id", "ended_at", "workflow_id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("journeys_studio_id_wake_at_idx"),
+        "journeys",
+        ["studio_id", "wake_at"],
+        unique=False,
+        postgresql_where=sa.text("wake_at IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("journeys_workflow_id_status_step_id_idx"),
+        "journeys",
+        ["workflow_id", "status", "step_id"],
+        unique=False,
+    )
+    op.create_table(
+        "history",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("journey_id", sa.Uuid(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("step_id", sa.Text(), nullable=True),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("detail", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "journey_id"],
+            ["journeys.studio_id", "journeys.id"],
+            name=op.f("history_journeys_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "journey_id", "number", name=op.f("history_pkey")),
+    )
+    op.create_table(
+        "messages",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("journey_id", sa.Uuid(), nullable=False),
+        sa.Column("step_id", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("address", sa.Text(), nullable=True),
+        sa.Column("subject", sa.Text(), nullable=True),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("inserted", postgresql.ARRAY(sa.Integer()), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("send_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("provider", sa.Text(), nullable=True),
+        sa.Column("provider_id", sa.Text(), nullable=True),
+        sa.Column("sent_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("settled_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("opened_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("clicked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("bounced_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "journey_id"],
+            ["journeys.studio_id", "journeys.id"],
+            name=op.f("messages_journeys_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("messages_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("messages_pkey")),
+    )
+    op.create_index(op.f("messages_journey_id_idx"), "messages", ["journey_id"], unique=False)
+    op.create_index(
+        op.f("messages_member_id_sent_at_idx"), "messages", ["member_id", "sent_at"], unique=False
+    )
+    op.create_index(
+        op.f("messages_sent_at_idx"),
+        "messages",
+        ["sent_at"],
+        unique=False,
+        postgresql_where=sa.text("status = 'sending'"),
+    )
+    op.create_index(
+        op.f("messages_studio_id_channel_send_at_id_idx"),
+        "messages",
+        ["studio_id", "channel", "send_at", "id"],
+        unique=False,
+        postgresql_where=sa.text("status = 'queued'"),
+    )
