@@ -29,5 +29,9 @@ class Conflict(Exception):
     """The request is well formed but does not fit the present state. The message says why."""
 
 
+class OperatorError(Exception):
+    """The installation cannot run as it is set up. The message says what to do about it."""
+
+
 def pointer_to(*parts: str | int) -> str:
     return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in parts)

@@ -1,21 +1,99 @@
 """The operator's settings, from the environment or a `.env` file."""
 
-from functools import cache
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
 
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from engine.errors import OperatorError
+
+SECRET_FILE = "secret_key"
+ADDRESS_FILE = "address"
+_SCHEMES = {
+    "database_url": ("postgresql", "postgres", "postgresql+psycopg"),
+    "redis_url": ("redis", "rediss", "unix"),
+    "public_url": ("https", "http"),
+    "smtp_url": ("smtp", "smtp+starttls", "smtps"),
+}
+
+
+def _default_data_dir() -> Path:
+    if os.geteuid() == 0:
+        return Path("/var/lib/regulars")
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "regulars"
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_file=".env", env_ignore_empty=True, extra="ignore")
 
-    database_url: str = ""
-    redis_url: str = ""
-    public_url: str = "http://127.0.0.1:8000"
-    smtp_url: str | None = None
+    data_dir: Path = Field(default_factory=_default_data_dir, validation_alias="regulars_data_dir")
+    database_url: str = Field("", repr=False)
+    redis_url: str = Field("", repr=False)
+    public_url: str = ""
+    smtp_url: str | None = Field(None, repr=False)
     mail_from: str | None = None
-    secret_key: str = ""
+    given_secret_key: str | None = Field(None, validation_alias="secret_key", min_length=16, repr=False)
+
+    @cached_property
+    def secret_key(self) -> str:
+        """Signs sessions and links, and encrypts credentials. Made on first use unless it was given."""
+        if self.given_secret_key:
+            return self.given_secret_key
+        path = self.data_dir / SECRET_FILE
+        if not path.exists():
+            self.keep_secret(secrets.token_urlsafe(48))
+        return path.read_text().strip()
+
+    def keep_secret(self, secret: str) -> None:
+        """Of two processes that start at once, the first one's secret stays."""
+        with tempfile.NamedTemporaryFile("w", dir=self.make_data_dir()) as draft:
+            draft.write(secret)
+            draft.flush()
+            os.fsync(draft.fileno())
+            with suppress(FileExistsError):
+                os.link(draft.name, self.data_dir / SECRET_FILE)
+
+    def make_data_dir(self) -> Path:
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.data_dir
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
+
+    @field_validator(*_SCHEMES)
+    @classmethod
+    def _known_scheme(cls, url: str | None, info: ValidationInfo) -> str | None:
+        schemes = _SCHEMES[str(info.field_name)]
+        if url and (urlsplit(url).scheme not in schemes or "://" not in url):
+            raise ValueError("it must start with " + " or ".join(f"{scheme}://" for scheme in schemes))
+        return url
+
+    @model_validator(mode="after")
+    def _default_to_last_served_address(self) -> Self:
+        if not self.public_url:
+            with suppress(OSError):
+                self.public_url = (self.data_dir / ADDRESS_FILE).read_text()
+        self.public_url = self.public_url.rstrip("/") or "http://127.0.0.1:8000"
+        return self
 
 
 @cache
 def settings() -> Settings:
-    return Settings()
+    try:
+        return Settings()
+    except ValidationError as error:
+        # Pydantic's own text would repeat the value, which may hold a password.
+        problems = (
+            f"{str(problem['loc'][0]).upper()} is not valid: {problem['msg'].removeprefix('Value error, ')}."
+            for problem in error.errors()
+        )
+        raise OperatorError(" ".join(problems)) from None

@@ -1,5 +1,8 @@
 import os
+import shutil
+import tempfile
 import uuid
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -9,19 +12,51 @@ from sqlalchemy.orm import Session
 from engine.database import connect
 from engine.models.studios import Studio
 from engine.models.tenancy import scope_to
-from engine.settings import settings
+from engine.settings import Settings, settings
+from tasks.servers.postgres import PrivatePostgres
+from tasks.servers.redis import PrivateRedis
+from tests.installation import setting_names
 from webapp.app import create_app
 from webapp.schema import migrate
 
 
+def pytest_configure(config):
+    """Before any module reads them, replace the developer's own settings with this process's."""
+    data_dir = Path(tempfile.mkdtemp(prefix="regulars-test-")).resolve()
+    config.add_cleanup(lambda: shutil.rmtree(data_dir))
+    Settings.model_config["env_file"] = None
+    for name in setting_names():
+        os.environ.pop(name, None)
+    os.environ.update(
+        REGULARS_DATA_DIR=str(data_dir), REDIS_URL=PrivateRedis(data_dir).url, SECRET_KEY=uuid.uuid4().hex
+    )
+    settings.cache_clear()
+
+
 @pytest.fixture(scope="session")
-def database_url():
-    """A migrated database of this test process's own."""
-    server, name = os.environ["TEST_DATABASE_URL"], f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(server, autocommit=True) as admin:
+def redis_url():
+    with (redis := PrivateRedis(settings().data_dir)).running():
+        yield redis.url
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    """A server on which tests may create databases: TEST_DATABASE_URL, or a private one."""
+    if url := os.environ.get("TEST_DATABASE_URL"):
+        yield url
+    else:
+        with (postgres := PrivatePostgres(settings().data_dir, durable=False)).running():
+            yield postgres.url
+
+
+@pytest.fixture(scope="session")
+def database_url(postgres_url, redis_url):
+    """A database of this test process's own."""
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(postgres_url, autocommit=True) as admin:
         admin.execute(f"CREATE DATABASE {name}")
-        url = make_url(server).set(database=name).render_as_string(hide_password=False)
-        os.environ.update(DATABASE_URL=url, SECRET_KEY=uuid.uuid4().hex)
+        url = make_url(postgres_url).set(database=name).render_as_string(hide_password=False)
+        os.environ["DATABASE_URL"] = url
         settings.cache_clear()
         yield url
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")

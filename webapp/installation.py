@@ -1,0 +1,51 @@
+"""Gives a command the installation's database, whether or not `regulars up` is running."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from sqlalchemy import Engine
+from sqlalchemy.orm import Session
+
+from engine.database import connect
+from engine.settings import settings
+from tasks.servers.postgres import PrivatePostgres
+from tasks.servers.redis import PrivateRedis
+from tasks.servers.server import PrivateServer
+from webapp.schema import migrate
+
+
+@contextmanager
+def open_session() -> Iterator[Session]:
+    """A session of no studio yet. It does not commit by itself."""
+    with open_database() as database, Session(database, expire_on_commit=False) as session:
+        yield session
+
+
+@contextmanager
+def open_database() -> Iterator[Engine]:
+    """The migrated database. Meanwhile `settings()` has its URL, and that of a running Redis."""
+    with servers():
+        database = connect(settings().database_url)
+        try:
+            migrate(database)
+            yield database
+        finally:
+            database.dispose()
+
+
+@contextmanager
+def servers() -> Iterator[list[PrivateServer]]:
+    """Runs a private server for each URL that the settings lack, and fills that URL in."""
+    private: list[PrivateServer] = []
+    with ExitStack() as stack:
+        stack.callback(settings.cache_clear)
+        for variable, kind in (("DATABASE_URL", PrivatePostgres), ("REDIS_URL", PrivateRedis)):
+            if not getattr(settings(), variable.lower()):
+                server = kind(settings().make_data_dir())
+                stack.enter_context(server.running())
+                private.append(server)
+                os.environ[variable] = server.url
+                stack.callback(os.environ.pop, variable)
+        settings.cache_clear()
+        yield private
