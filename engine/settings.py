@@ -6,10 +6,10 @@ import tempfile
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from engine.errors import OperatorError
@@ -40,6 +40,12 @@ class Settings(BaseSettings):
     smtp_url: str | None = Field(None, repr=False)
     mail_from: str | None = None
     given_secret_key: str | None = Field(None, validation_alias="secret_key", min_length=16, repr=False)
+    # Web processes, and as many worker processes.
+    workers: int = Field(min(max(os.cpu_count() or 2, 2), 4), ge=1)
+    worker_threads: int = Field(4, ge=2)
+    # Proxies whose X-Forwarded-* headers are believed. One is assumed behind an https address.
+    proxy_hops: int | None = Field(None, ge=0)
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
 
     @cached_property
     def secret_key(self) -> str:

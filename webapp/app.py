@@ -7,7 +7,7 @@ from apiflask import APIFlask
 
 from engine.database import ENGINE_OPTIONS, driver_url
 from engine.settings import settings
-from webapp import api, pages
+from webapp import api, operations, pages
 from webapp.assets import ASSETS
 from webapp.extensions import db
 
@@ -28,6 +28,7 @@ def create_app() -> APIFlask:
         SQLALCHEMY_ENGINE_OPTIONS=ENGINE_OPTIONS,
     )
     db.init_app(app)
+    operations.init_app(app)
     _register_blueprints(app)
     return app
 

@@ -14,7 +14,7 @@ import psutil
 from psycopg.pq import PGconn, Ping
 
 from engine.errors import OperatorError
-from tasks.servers.programs import install_command, newest_postgres, postgres_versions
+from tasks.servers.programs import Package, newest_postgres, postgres_programs
 from tasks.servers.server import PrivateServer
 
 _PORT = 5432  # only names the socket
@@ -60,8 +60,8 @@ class PrivatePostgres(PrivateServer):
     def _prepare(self) -> None:
         if not self.directory.exists():
             self._create()
-        if self.version not in postgres_versions():
-            install = install_command(f"postgresql-{self.version}", f"postgresql@{self.version}")
+        if self.version not in postgres_programs():
+            install = Package(f"postgresql-{self.version}", f"postgresql@{self.version}").install_command
             raise OperatorError(
                 f"The data in {self.directory} needs PostgreSQL {self.version}, which is not installed. "
                 f"Install it with: {install}. To move to a newer version, then run `regulars backup` and "
@@ -70,7 +70,7 @@ class PrivatePostgres(PrivateServer):
 
     def _create(self) -> None:
         """Under another name until it is whole, so that an interrupted first start leaves nothing."""
-        initdb, owner = postgres_versions()[newest_postgres()] / "initdb", _owner()
+        initdb, owner = postgres_programs()[newest_postgres()].resolve().with_name("initdb"), _owner()
         draft = self.directory.with_suffix(".new")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
@@ -101,9 +101,7 @@ class PrivatePostgres(PrivateServer):
         self._forget_dead_server()
         path = _way_in(self.short_path(), directory_fd)
         arguments = ["-D", path, "-k", path, "-h", "", "-p", str(_PORT), *([] if self._durable else ["-F"])]
-        return subprocess.Popen(
-            [postgres_versions()[self.version] / "postgres", *arguments], **options, **_isolated()
-        )
+        return subprocess.Popen([postgres_programs()[self.version], *arguments], **options, **_isolated())
 
     def _forget_dead_server(self) -> None:
         """PostgreSQL refuses to start while a zombie, or after a reboot a stranger, has its old pid."""

@@ -7,53 +7,91 @@ import sys
 from functools import cache
 from glob import glob
 from pathlib import Path
+from typing import NamedTuple
 
 from engine.errors import OperatorError
+from engine.settings import settings
 
 OLDEST_POSTGRES = 15
 # Debian, Red Hat and Homebrew keep each major version's programs off the PATH.
 _POSTGRES_HOMES = (
-    "/usr/lib/postgresql/*/bin/postgres",
-    "/usr/pgsql-*/bin/postgres",
-    "/opt/homebrew/opt/postgresql*/bin/postgres",
-    "/usr/local/opt/postgresql*/bin/postgres",
+    "/usr/lib/postgresql/*/bin",
+    "/usr/pgsql-*/bin",
+    "/opt/homebrew/opt/postgresql*/bin",
+    "/usr/local/opt/postgresql*/bin",
 )
 
 
+class Package(NamedTuple):
+    apt: str
+    brew: str
+
+    @property
+    def install_command(self) -> str:
+        if sys.platform == "darwin":
+            return f"brew install {self.brew}"
+        return f"{'sudo ' if shutil.which('sudo') else ''}apt-get install -y {self.apt}"
+
+
+POSTGRES = Package("postgresql", "postgresql@17")
+POSTGRES_CLIENT = Package("postgresql-client", "postgresql@17")
+REDIS = Package("redis-server", "redis")
+
+
 @cache
-def postgres_versions() -> dict[int, Path]:
-    """The directory of programs of each installed major version."""
-    servers = [path for pattern in _POSTGRES_HOMES for path in glob(pattern)]
-    if on_path := shutil.which("postgres"):
-        servers.append(on_path)
-    versions = {}
-    for server in servers:
-        said = subprocess.run([server, "--version"], capture_output=True, text=True, cwd="/").stdout
+def postgres_programs(name: str = "postgres") -> dict[int, Path]:
+    """Each installed copy of one of PostgreSQL's programs, by major version."""
+    copies = [path for home in _POSTGRES_HOMES for path in glob(f"{home}/{name}")]
+    if on_path := shutil.which(name):
+        copies.append(on_path)
+    versions: dict[int, Path] = {}
+    for copy in copies:
+        said = subprocess.run([copy, "--version"], capture_output=True, text=True, cwd="/").stdout
         if major := re.search(r"\d+", said):
-            versions[int(major[0])] = Path(server).resolve().parent
+            versions.setdefault(int(major[0]), Path(copy))
     return versions
 
 
 def newest_postgres() -> int:
-    newest = max(postgres_versions(), default=0)
+    newest = max(postgres_programs(), default=None)
+    if not newest:
+        raise OperatorError(f"PostgreSQL is not installed. Install it with: {POSTGRES.install_command}")
     if newest < OLDEST_POSTGRES:
         raise OperatorError(
-            f"PostgreSQL {OLDEST_POSTGRES} or later is not installed. "
-            f"Install it with: {install_command('postgresql', 'postgresql@17')}"
+            f"PostgreSQL {newest} is too old: Regulars needs {OLDEST_POSTGRES} or later. "
+            "See https://www.postgresql.org/download/ for your system."
         )
     return newest
 
 
 def redis_server() -> str:
-    program = shutil.which("redis-server") or shutil.which("valkey-server")
-    if not program:
-        raise OperatorError(
-            f"Redis is not installed. Install it with: {install_command('redis-server', 'redis')}"
-        )
+    if not (program := _find_redis()):
+        raise OperatorError(f"Redis is not installed. Install it with: {REDIS.install_command}")
     return program
 
 
-def install_command(apt_package: str, brew_formula: str) -> str:
-    if sys.platform == "darwin":
-        return f"brew install {brew_formula}"
-    return f"{'sudo ' if shutil.which('sudo') else ''}apt-get install -y {apt_package}"
+def missing_packages(*, private_postgres: bool, private_redis: bool) -> list[Package]:
+    missing = []
+    if private_postgres and not postgres_programs():
+        missing.append(POSTGRES)
+    elif not postgres_programs("pg_dump"):
+        missing.append(POSTGRES_CLIENT)
+    if private_redis and not _find_redis():
+        missing.append(REDIS)
+    return missing
+
+
+def _find_redis() -> str | None:
+    return shutil.which("redis-server") or shutil.which("valkey-server")
+
+
+if __name__ == "__main__":  # for bin/setup.sh
+    everything = "--all" in sys.argv
+    try:
+        packages = missing_packages(
+            private_postgres=everything or not settings().database_url,
+            private_redis=everything or not settings().redis_url,
+        )
+    except OperatorError as error:
+        sys.exit(f"Error: {error}")
+    print(*(":".join(package) for package in packages))

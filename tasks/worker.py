@@ -1,0 +1,37 @@
+"""A Dramatiq worker as a child of the supervisor."""
+
+import signal
+import threading
+from importlib import import_module
+from uuid import uuid4
+
+import dramatiq
+from dramatiq.brokers.redis import RedisBroker
+from setproctitle import setproctitle
+
+from engine.settings import settings
+from tasks.supervisor import GRACE, Child
+
+# The longest that an idle worker sleeps between looks at its queues, in milliseconds.
+_POLL = 100
+
+
+def worker_children() -> list[Child]:
+    import_module("tasks.actors")
+    return [Child("worker", _work) for _ in range(settings().workers)]
+
+
+def _work() -> None:
+    setproctitle("regulars: dramatiq worker")
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    broker = dramatiq.get_broker()
+    assert isinstance(broker, RedisBroker)
+    # Redis tells workers apart by this, and it was chosen before the fork.
+    broker.broker_id = str(uuid4())
+    broker.emit_after("process_boot")
+    worker = dramatiq.Worker(broker, worker_timeout=_POLL, worker_threads=settings().worker_threads)
+    worker.start()
+    stopping.wait()
+    worker.stop(timeout=(GRACE - 5) * 1000)

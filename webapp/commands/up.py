@@ -1,0 +1,87 @@
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.client import HTTPConnection, HTTPException
+
+import click
+
+from engine.errors import OperatorError
+from engine.settings import ADDRESS_FILE, settings
+from tasks.logs import configure_logging
+from tasks.supervisor import Supervisor
+from webapp.installation import open_session, servers
+from webapp.server import claim_port, host_option, port_option, web_child
+
+
+@click.command("up")
+@port_option
+@host_option
+@click.option("--demo", is_flag=True, help="Add a studio with made-up members, which sends nothing outside.")
+def command(port: int, host: str, demo: bool) -> None:
+    """Run the web server, the workers and, unless given URLs, PostgreSQL and Redis."""
+    configure_logging()
+    local_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    # The children of a killed `up` hold its port until they notice.
+    with _only_up() as was_killed, claim_port(host, port, patience=15 if was_killed else 0) as listener:
+        address = f"http://[{local_host}]:{port}" if ":" in host else f"http://{local_host}:{port}"
+        _remember(address)
+        with servers() as private:
+            notes = _prepare(demo)
+
+            def announce() -> bool:
+                if healthy := _healthy(local_host, port):
+                    click.echo(f"Regulars is running at {settings().public_url} (stop it with Ctrl-C).")
+                    click.echo(f"Its data is in {settings().data_dir}.")
+                return healthy
+
+            for note in notes:
+                click.echo(note)
+            Supervisor([web_child(listener)], private).run(announce)
+    click.echo("Regulars has stopped.")
+
+
+def _prepare(demo: bool) -> list[str]:
+    """What to tell the operator."""
+    with open_session() as session:
+        notes: list[str] = []
+        session.commit()
+    return notes
+
+
+@contextmanager
+def _only_up() -> Iterator[bool]:
+    """Refuses a second `up` on the data directory. Yields whether the last one was killed."""
+    with (settings().make_data_dir() / "up.pid").open("a+") as file:
+        file.seek(0)
+        previous = file.read().strip()
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            raise OperatorError(
+                f"Regulars is already running on {settings().data_dir}, as process {previous}. "
+                "Stop it, or set another REGULARS_DATA_DIR."
+            ) from None
+        file.truncate(0)
+        print(os.getpid(), file=file, flush=True)
+        try:
+            yield bool(previous)
+        finally:
+            file.truncate(0)
+
+
+def _remember(address: str) -> None:
+    """Without PUBLIC_URL, links lead to where `up` last served."""
+    (settings().data_dir / ADDRESS_FILE).write_text(address)
+    settings.cache_clear()
+
+
+def _healthy(host: str, port: int) -> bool:
+    connection = HTTPConnection(host, port, timeout=2)
+    try:
+        connection.request("GET", "/healthz")
+        return connection.getresponse().status == 200
+    except (OSError, HTTPException):
+        return False
+    finally:
+        connection.close()

@@ -1,0 +1,81 @@
+"""What every route needs in production: the proxy's headers, a log line, and 503 during an outage."""
+
+import errno
+import logging
+import time
+from types import TracebackType
+
+import psycopg
+import sqlalchemy.exc
+from flask import Flask, Response, g, jsonify, request
+from werkzeug.middleware.proxy_fix import ProxyFix
+
+from engine.settings import settings
+
+log = logging.getLogger(__name__)
+
+_SLOW = 2  # seconds
+_MAYBE_OUTAGE = (sqlalchemy.exc.DBAPIError, sqlalchemy.exc.TimeoutError, psycopg.Error, OSError)
+_APOLOGY = "Regulars cannot reach or write to its storage right now. Try again in a moment."
+
+
+def init_app(app: Flask) -> None:
+    hops = settings().proxy_hops
+    if hops is None:
+        hops = int(settings().public_url.startswith("https:"))
+    if hops:
+        app.wsgi_app = ProxyFix(app.wsgi_app, x_for=hops, x_proto=1)  # type: ignore[method-assign]
+    app.before_request_funcs.setdefault(None, []).insert(0, _start_clock)
+    app.after_request(_log_request)
+    app.log_exception = _log_exception  # type: ignore[method-assign, assignment]
+    for kind in _MAYBE_OUTAGE:
+        app.register_error_handler(kind, _unavailable)
+
+
+def _unavailable(error: Exception) -> Response:
+    if not _is_outage(error):
+        raise error
+    log.error("Storage is unavailable", extra={"route": _route(), "error": getattr(error, "orig", error)})
+    # No template: a page's frame reads the database.
+    if request.path.startswith("/api/"):
+        problem = {"type": "about:blank", "title": "Service Unavailable", "status": 503, "detail": _APOLOGY}
+        response = jsonify(**problem, errors=[])
+        response.mimetype = "application/problem+json"
+    else:
+        response = Response(_APOLOGY, mimetype="text/plain")
+    response.status_code = 503
+    response.headers["Retry-After"] = "5"
+    return response
+
+
+def _is_outage(error: BaseException) -> bool:
+    """Whether the same request could succeed later."""
+    error = getattr(error, "orig", None) or error
+    if isinstance(error, psycopg.OperationalError):
+        # Class 54 is a value or statement past one of PostgreSQL's limits.
+        return not (error.sqlstate or "").startswith("54")
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+    return isinstance(error, sqlalchemy.exc.TimeoutError | psycopg.errors.ReadOnlySqlTransaction)
+
+
+def _start_clock() -> None:
+    g.request_began = time.monotonic()
+
+
+def _log_request(response: Response) -> Response:
+    seconds = time.monotonic() - g.get("request_began", time.monotonic())
+    level = logging.INFO if seconds > _SLOW else logging.DEBUG
+    if log.isEnabledFor(level):
+        facts = {"route": _route(), "status": response.status_code, "ms": round(seconds * 1000)}
+        log.log(level, "Request", extra=facts)
+    return response
+
+
+def _log_exception(exc_info: tuple[type[BaseException], BaseException, TracebackType]) -> None:
+    log.error("A request failed", extra={"route": _route()}, exc_info=exc_info)
+
+
+def _route() -> str:
+    """The pattern, never the path: paths hold the tokens of invitations and members' links."""
+    return f"{request.method} {request.url_rule or '(no route)'}"
