@@ -81,6 +81,6 @@ install_with_pip() {
 
 # Arguments: none, or --all to install even the servers whose URLs are set.
 install_servers() {
-  missing=$("$venv/bin/python" -m tasks.servers.programs "$@")
+  missing=$("$venv/bin/python" -m engine.operations.programs "$@")
   for pair in $missing; do install_program "${pair%:*}" "${pair#*:}"; done
 }

@@ -45,6 +45,9 @@ class Settings(BaseSettings):
     worker_threads: int = Field(4, ge=2)
     # Proxies whose X-Forwarded-* headers are believed. One is assumed behind an https address.
     proxy_hops: int | None = Field(None, ge=0)
+    backup_dir: Path | None = None
+    backups_kept: int = Field(7, ge=0)
+    metrics_token: str | None = Field(None, min_length=16, repr=False)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
 
     @cached_property
@@ -70,17 +73,25 @@ class Settings(BaseSettings):
         self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.data_dir
 
-    @field_validator("data_dir")
+    @field_validator("data_dir", "backup_dir")
     @classmethod
-    def _absolute(cls, path: Path) -> Path:
-        return path.expanduser().resolve()
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().resolve()
 
     @field_validator(*_SCHEMES)
     @classmethod
-    def _known_scheme(cls, url: str | None, info: ValidationInfo) -> str | None:
+    def _well_formed(cls, url: str | None, info: ValidationInfo) -> str | None:
+        if not url:
+            return url
         schemes = _SCHEMES[str(info.field_name)]
-        if url and (urlsplit(url).scheme not in schemes or "://" not in url):
+        if not url.startswith(tuple(f"{scheme}://" for scheme in schemes)):
             raise ValueError("it must start with " + " or ".join(f"{scheme}://" for scheme in schemes))
+        try:
+            host, _ = urlsplit(url).hostname, urlsplit(url).port
+        except ValueError:
+            raise ValueError("its host or port is wrong, or its password needs percent-encoding") from None
+        if not host and info.field_name in ("public_url", "smtp_url"):
+            raise ValueError("it names no host")
         return url
 
     @model_validator(mode="after")

@@ -27,6 +27,7 @@ from tasks.servers.postgres import PrivatePostgres
 from tasks.servers.redis import PrivateRedis
 
 CHECKOUT = Path(__file__).parent.parent
+_READY = "Regulars is running at"
 
 
 def setting_names():
@@ -57,6 +58,7 @@ class Installation:
         self.env = inherited | {"PYTHONPATH": str(CHECKOUT), "REGULARS_DATA_DIR": str(self.data_dir)} | env
         self.process = None
         self._spawned = []
+        (self.directory / "output").touch()
 
     def __enter__(self):
         return self
@@ -74,8 +76,10 @@ class Installation:
 
     def start(self, *options):
         """Runs `regulars up`, and returns once it is healthy."""
+        # Not /healthz, which the children of a killed `up` may still answer.
+        starts = self.output.count(_READY)
         self.process = self.spawn("up", "--port", self.port, *options)
-        wait_until(lambda: self.healthy() or self.process.poll() is not None, 120)
+        wait_until(lambda: self.output.count(_READY) > starts or self.process.poll() is not None, 120)
         assert self.process.poll() is None, self.output
         return self
 

@@ -1,6 +1,8 @@
 """Gives a command the installation's database, whether or not `regulars up` is running."""
 
 import os
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -8,11 +10,25 @@ from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
 from engine.database import connect
+from engine.operations.restoring import refuse_half_restored
+from engine.operations.state import check_secret
 from engine.settings import settings
+from tasks.logs import configure_logging
 from tasks.servers.postgres import PrivatePostgres
 from tasks.servers.redis import PrivateRedis
 from tasks.servers.server import PrivateServer
 from webapp.schema import migrate
+
+
+@contextmanager
+def serving() -> Iterator[list[PrivateServer]]:
+    """For the commands that go on to fork: the database is ready, and no connection to it is open."""
+    configure_logging()
+    with servers() as private:
+        with open_session() as session:
+            check_secret(session)
+            session.commit()
+        yield private
 
 
 @contextmanager
@@ -28,6 +44,7 @@ def open_database() -> Iterator[Engine]:
     with servers():
         database = connect(settings().database_url)
         try:
+            refuse_half_restored(database)
             migrate(database)
             yield database
         finally:
@@ -42,6 +59,9 @@ def servers() -> Iterator[list[PrivateServer]]:
         stack.callback(settings.cache_clear)
         for variable, kind in (("DATABASE_URL", PrivatePostgres), ("REDIS_URL", PrivateRedis)):
             if not getattr(settings(), variable.lower()):
+                # So that being terminated unwinds, and stops the server.
+                before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+                stack.callback(signal.signal, signal.SIGTERM, before)
                 server = kind(settings().make_data_dir())
                 stack.enter_context(server.running())
                 private.append(server)

@@ -2,8 +2,11 @@
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from sqlalchemy import Engine, text
 
+from engine.errors import OperatorError
 from webapp.assets import ASSETS
 
 
@@ -11,6 +14,19 @@ def migrate(database: Engine) -> None:
     with database.begin() as connection:
         # Two commands may start at once.
         connection.execute(text("SELECT pg_advisory_xact_lock(0, 0)"))
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(ASSETS / "migrations").replace("%", "%%"))
+        require_known(MigrationContext.configure(connection).get_current_revision(), "This database")
+        config = _config()
+        config.attributes["connection"] = connection
         command.upgrade(config, "head")
+
+
+def require_known(revision: str | None, holder: str) -> None:
+    known = {script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()}
+    if revision and revision not in known:
+        raise OperatorError(f"{holder} is from a newer release of Regulars. Upgrade this one first.")
+
+
+def _config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", str(ASSETS / "migrations").replace("%", "%%"))
+    return config

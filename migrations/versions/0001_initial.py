@@ -10,6 +10,20 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "installation",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("secret_digest", sa.Text(), nullable=False),
+        sa.Column("held_since", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("doubtful_from", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("doubtful_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("backed_up_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("backup_tried_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("backup_error", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.CheckConstraint("id = 1", name="installation_has_one_row"),
+        sa.PrimaryKeyConstraint("id", name=op.f("installation_pkey")),
+    )
+    op.create_table(
         "intake_periods",
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),

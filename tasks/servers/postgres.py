@@ -14,7 +14,7 @@ import psutil
 from psycopg.pq import PGconn, Ping
 
 from engine.errors import OperatorError
-from tasks.servers.programs import Package, newest_postgres, postgres_programs
+from engine.operations.programs import Package, newest_postgres, postgres_programs
 from tasks.servers.server import PrivateServer
 
 _PORT = 5432  # only names the socket

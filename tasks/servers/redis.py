@@ -6,7 +6,7 @@ from typing import Any
 
 from redis import Redis, RedisError
 
-from tasks.servers.programs import redis_server
+from engine.operations.programs import redis_server
 from tasks.servers.server import PrivateServer
 
 

@@ -1,10 +1,15 @@
 import click
 
-from webapp.installation import open_database
+from engine.operations.state import accept_secret
+from webapp.installation import open_session
 
 
 @click.command("migrate")
-def command() -> None:
+@click.option("--new-secret", is_flag=True, help="Go on with this secret, the former being lost or leaked.")
+def command(new_secret: bool) -> None:
     """Bring the database to this release's schema."""
-    with open_database():
-        click.echo("The database is up to date.")
+    with open_session() as session:
+        if new_secret:
+            accept_secret(session)
+            session.commit()
+    click.echo("The database is up to date.")

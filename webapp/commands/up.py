@@ -8,9 +8,8 @@ import click
 
 from engine.errors import OperatorError
 from engine.settings import ADDRESS_FILE, settings
-from tasks.logs import configure_logging
 from tasks.supervisor import Supervisor
-from webapp.installation import open_session, servers
+from webapp.installation import open_session, serving
 from webapp.server import claim_port, host_option, port_option, web_child
 
 
@@ -20,13 +19,12 @@ from webapp.server import claim_port, host_option, port_option, web_child
 @click.option("--demo", is_flag=True, help="Add a studio with made-up members, which sends nothing outside.")
 def command(port: int, host: str, demo: bool) -> None:
     """Run the web server, the workers and, unless given URLs, PostgreSQL and Redis."""
-    configure_logging()
     local_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     # The children of a killed `up` hold its port until they notice.
     with _only_up() as was_killed, claim_port(host, port, patience=15 if was_killed else 0) as listener:
         address = f"http://[{local_host}]:{port}" if ":" in host else f"http://{local_host}:{port}"
         _remember(address)
-        with servers() as private:
+        with serving() as private:
             notes = _prepare(demo)
 
             def announce() -> bool:

@@ -1,8 +1,7 @@
 import click
 
-from tasks.logs import configure_logging
 from tasks.supervisor import Supervisor
-from webapp.installation import open_database, servers
+from webapp.installation import serving
 from webapp.server import claim_port, host_option, port_option, web_child
 
 
@@ -11,8 +10,5 @@ from webapp.server import claim_port, host_option, port_option, web_child
 @host_option
 def command(port: int, host: str) -> None:
     """Run only the web server."""
-    configure_logging()
-    with claim_port(host, port) as listener, servers() as private:
-        with open_database():
-            child = web_child(listener)
-        Supervisor([child], private).run()
+    with claim_port(host, port) as listener, serving() as private:
+        Supervisor([web_child(listener)], private).run()

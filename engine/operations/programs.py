@@ -64,6 +64,17 @@ def newest_postgres() -> int:
     return newest
 
 
+def postgres_client(name: str, server_version: int) -> Path:
+    """The oldest that is new enough: a newer pg_restore writes SQL that an older server refuses."""
+    able = [version for version in postgres_programs(name) if version >= server_version]
+    if not able:
+        package = Package(f"postgresql-client-{server_version}", f"postgresql@{server_version}")
+        raise OperatorError(
+            f"{name} {server_version} is not installed. Install it with: {package.install_command}"
+        )
+    return postgres_programs(name)[min(able)]
+
+
 def redis_server() -> str:
     if not (program := _find_redis()):
         raise OperatorError(f"Redis is not installed. Install it with: {REDIS.install_command}")

@@ -1,0 +1,83 @@
+"""Puts a backup into an empty database, which then holds its sending."""
+
+from datetime import datetime
+from pathlib import Path
+
+from sqlalchemy import Engine, exists, func, inspect, select, text
+from sqlalchemy.orm import Session
+
+from engine.errors import OperatorError
+from engine.models.base import Base, utcnow
+from engine.models.events import IntakePeriod
+from engine.models.studios import Studio
+from engine.operations.archive import Manifest, load_backup
+from engine.operations.state import accept_secret, installation
+from engine.settings import SECRET_FILE, settings
+
+# Exists from before the data arrives until sending is held, so that no crash can skip the hold.
+_MARKER = "unfinished_restore"
+
+
+def begin_restore(database: Engine, source: Path, manifest: Manifest) -> None:
+    if settings().given_secret_key not in (None, manifest.secret_key):
+        raise OperatorError(
+            "SECRET_KEY is not this backup's secret, so its stored credentials would not open. "
+            "Unset it: the backup brings its own."
+        )
+    with Session(database) as session, session.begin():
+        _require_unused(session)
+        # An installation that was started once but never used has empty tables, perhaps newer ones.
+        for table in (*Base.metadata.tables, "alembic_version"):
+            session.execute(text(f'DROP TABLE IF EXISTS "{table}" CASCADE'))
+        session.execute(text(f"CREATE TABLE IF NOT EXISTS {_MARKER} ()"))
+    with database.connect() as connection:
+        load_backup(connection, source)
+    (settings().data_dir / SECRET_FILE).unlink(missing_ok=True)
+    settings().keep_secret(manifest.secret_key)
+    settings.cache_clear()
+
+
+def finish_restore(session: Session, manifest: Manifest, original_stopped_at: datetime) -> None:
+    """Needs this release's schema."""
+    row = installation(session)
+    row.held_since = utcnow()
+    row.backup_error = None
+    accept_secret(session)
+    if original_stopped_at > manifest.taken_at:
+        row.doubtful_from = manifest.taken_at
+        row.doubtful_until = original_stopped_at
+        # The original was accepting events meanwhile. A gap would move deadlines that it met
+        # to after the doubtful time, and their messages would go a second time.
+        last = session.scalar(select(IntakePeriod).order_by(IntakePeriod.started_at.desc()).limit(1))
+        if last:
+            last.seen_at = max(last.seen_at, original_stopped_at)
+    session.execute(text(f"DROP TABLE {_MARKER}"))
+    session.execute(text("ANALYZE"))
+
+
+def refuse_half_restored(database: Engine) -> None:
+    with Session(database) as session:
+        if table_exists(session, _MARKER):
+            raise OperatorError(
+                "A restore into this database has not finished. Run `regulars restore` again."
+            )
+
+
+def table_exists(session: Session, name: str) -> bool:
+    return session.scalar(select(func.to_regclass(name))) is not None
+
+
+def _require_unused(session: Session) -> None:
+    if table_exists(session, "intake_periods"):
+        occupied = session.scalar(select(exists(Studio)))
+    else:  # empty, or another program's
+        occupied = inspect(session.connection()).get_table_names()
+    if occupied and not table_exists(session, _MARKER):
+        raise OperatorError(
+            "This installation already holds data, and a restore never overwrites any. "
+            "Point REGULARS_DATA_DIR at an empty directory, or DATABASE_URL at an empty database."
+        )
+    others = """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
+                AND usename = current_user AND backend_type = 'client backend' AND pid <> pg_backend_pid()"""
+    if session.scalar(text(others)):
+        raise OperatorError("Something is using this database. Stop Regulars, then restore.")

@@ -1,0 +1,43 @@
+"""The installation's own row."""
+
+import hmac
+
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from engine.errors import OperatorError
+from engine.models.installation import Installation
+from engine.settings import SECRET_FILE, settings
+
+
+def installation(session: Session) -> Installation:
+    if row := session.get(Installation, 1):
+        return row
+    session.execute(insert(Installation).values(secret_digest=_digest()).on_conflict_do_nothing())
+    return session.get_one(Installation, 1)
+
+
+def sending_is_held(session: Session) -> bool:
+    """From a restore until `regulars release`."""
+    return session.scalar(select(Installation.held_since)) is not None
+
+
+def check_secret(session: Session) -> None:
+    # Only this column, since a backup checks before migrating.
+    digest = session.scalar(select(Installation.secret_digest)) or installation(session).secret_digest
+    if digest != _digest():
+        raise OperatorError(
+            "This database was set up with another secret. Set SECRET_KEY to the one in use, which is in "
+            f"the file `{SECRET_FILE}` of the first machine's data directory. If it is lost or leaked, "
+            "`regulars migrate --new-secret` accepts this one: stored credentials must then be entered "
+            "again, and links in messages already sent stop working."
+        )
+
+
+def accept_secret(session: Session) -> None:
+    installation(session).secret_digest = _digest()
+
+
+def _digest() -> str:
+    return hmac.new(settings().secret_key.encode(), b"installation", "sha256").hexdigest()
