@@ -19,6 +19,8 @@ from tests.installation import setting_names
 from webapp.app import create_app
 from webapp.schema import migrate
 
+pytest_plugins = ["tests.admin.fixtures"]
+
 
 def pytest_configure(config):
     """Before any module reads them, replace the developer's own settings with this process's."""

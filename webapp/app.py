@@ -1,15 +1,18 @@
 """Builds the Flask application."""
 
+from datetime import timedelta
 from importlib import import_module
 from pkgutil import walk_packages
 
 from apiflask import APIFlask
+from htmx_flask import Htmx
 
+from engine.accounts.tokens import LIFETIMES, Purpose
 from engine.database import ENGINE_OPTIONS, driver_url
 from engine.settings import settings
-from webapp import api, operations, pages
+from webapp import api, guard, operations, pages, responses, templating
 from webapp.assets import ASSETS
-from webapp.extensions import db
+from webapp.extensions import csrf, db
 
 
 def create_app() -> APIFlask:
@@ -26,9 +29,23 @@ def create_app() -> APIFlask:
         SECRET_KEY=settings().secret_key,
         SQLALCHEMY_DATABASE_URI=driver_url(settings().database_url),
         SQLALCHEMY_ENGINE_OPTIONS=ENGINE_OPTIONS,
+        SESSION_COOKIE_NAME="regulars",
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_COOKIE_SECURE=settings().public_url.startswith("https:"),
+        # A slow response must not bring back the cookie of an earlier sign-in.
+        SESSION_REFRESH_EACH_REQUEST=False,
+        PERMANENT_SESSION_LIFETIME=LIFETIMES[Purpose.SIGN_IN],
+        SEND_FILE_MAX_AGE_DEFAULT=timedelta(days=365),
+        MAX_CONTENT_LENGTH=16 * 2**20,
+        MAX_FORM_MEMORY_SIZE=4 * 2**20,
+        # The guard checks the token on the routes that need one. An open page never goes stale.
+        WTF_CSRF_CHECK_DEFAULT=False,
+        WTF_CSRF_TIME_LIMIT=None,
+        WTF_CSRF_SSL_STRICT=False,
     )
-    db.init_app(app)
-    operations.init_app(app)
+    Htmx(app)
+    for part in (db, csrf, operations, guard, responses, templating):
+        part.init_app(app)
     _register_blueprints(app)
     return app
 

@@ -52,6 +52,55 @@ def upgrade() -> None:
         sa.UniqueConstraint("slug", name=op.f("studios_slug_key")),
     )
     op.create_table(
+        "throttles",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("resets_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("throttles_pkey")),
+    )
+    op.create_index(op.f("throttles_resets_at_idx"), "throttles", ["resets_at"], unique=False)
+    op.create_table(
+        "users",
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("email", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=False),
+        sa.Column("is_operator", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("users_pkey")),
+        sa.UniqueConstraint("email", name=op.f("users_email_key")),
+    )
+    op.create_table(
+        "api_keys",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("ending", sa.Text(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("last_used_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("api_keys_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("api_keys_pkey")),
+    )
+    op.create_index(op.f("api_keys_digest_idx"), "api_keys", ["digest"], unique=True)
+    op.create_table(
+        "audit_entries",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("actor_email", sa.Text(), nullable=True),
+        sa.Column("summary", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("audit_entries_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("audit_entries_pkey")),
+    )
+    op.create_table(
         "custom_fields",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
         sa.Column("type", sa.Text(), nullable=False),
@@ -75,6 +124,24 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("endpoints_pkey")),
     )
+    op.create_table(
+        "invitations",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("email", sa.Text(), nullable=True),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("inviter_id", sa.Uuid(), nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["inviter_id"], ["users.id"], name=op.f("invitations_users_fkey"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("invitations_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("invitations_pkey")),
+    )
+    op.create_index(op.f("invitations_digest_idx"), "invitations", ["digest"], unique=True)
     op.create_table(
         "locations",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
@@ -178,6 +245,21 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("segments_pkey")),
     )
     op.create_table(
+        "teammates",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("user_id", sa.Uuid(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("teammates_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["user_id"], ["users.id"], name=op.f("teammates_users_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "user_id", name=op.f("teammates_pkey")),
+    )
+    op.create_index(op.f("teammates_user_id_idx"), "teammates", ["user_id"], unique=False)
+    op.create_table(
         "templates",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
         sa.Column("subject", sa.Text(), nullable=True),
@@ -200,6 +282,18 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("studio_id", "kind", "key", name=op.f("terms_pkey")),
     )
+    op.create_table(
+        "tokens",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Uuid(), nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["user_id"], ["users.id"], name=op.f("tokens_users_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("digest", name=op.f("tokens_pkey")),
+    )
+    op.create_index(op.f("tokens_user_id_idx"), "tokens", ["user_id"], unique=False)
     op.create_table(
         "workflows",
         sa.Column("studio_id", sa.Uuid(), nullable=False),

@@ -1,0 +1,65 @@
+"""Invitations to a studio.
+
+A link adds a role to an account. It never signs anyone in to an account that exists, nor sets its
+password, because the inviter may have seen the link.
+"""
+
+from datetime import timedelta
+from uuid import UUID
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from engine.accounts.team import add_teammate
+from engine.accounts.tokens import digest, link_to, new_secret
+from engine.accounts.users import clean_email
+from engine.errors import Conflict, Invalid
+from engine.models.accounts import Invitation, Teammate, User
+from engine.models.base import utcnow
+from engine.models.tenancy import across_studios
+
+LIFETIME = timedelta(days=7)
+
+
+def invite(session: Session, email: str | None, role: str, inviter_id: UUID | None = None) -> str:
+    """Returns the link, which replaces any earlier one for that address."""
+    email = None if email is None else clean_email(email)
+    if session.scalar(select(Teammate).join(User).where(User.email == email)):
+        raise Invalid.at("/email", f"{email} is already on the team.")
+    session.execute(delete(Invitation).where(Invitation.email == email))
+    invitation = Invitation(email=email, role=role, inviter_id=inviter_id)
+    session.add(invitation)
+    return _new_link(invitation)
+
+
+def renew_invitations(session: Session, email: str) -> list[str]:
+    """New links for an address's invitations, to any studio. For the operator's command line."""
+    with across_studios(session):
+        found = session.scalars(select(Invitation).where(Invitation.email == email.strip().lower()))
+        links = [_new_link(invitation) for invitation in found]
+        session.flush()
+    return links
+
+
+def find_invitation(session: Session, secret: str) -> Invitation | None:
+    with across_studios(session):
+        return session.scalar(
+            select(Invitation).where(Invitation.digest == digest(secret), Invitation.expires_at > utcnow())
+        )
+
+
+def accept(session: Session, invitation: Invitation, user: User) -> None:
+    """`user` has just been created, or has proved who they are."""
+    if invitation.email not in (None, user.email):
+        raise Conflict(f"This invitation is for {invitation.email}.")
+    if session.scalar(select(Teammate).where(Teammate.user_id == user.id)):
+        raise Conflict("You are already on this studio’s team.")
+    if not session.scalar(delete(Invitation).where(Invitation.id == invitation.id).returning(Invitation.id)):
+        raise Conflict("This invitation has already been used.")
+    add_teammate(session, user, invitation.role)
+
+
+def _new_link(invitation: Invitation) -> str:
+    secret = new_secret()
+    invitation.digest, invitation.expires_at = digest(secret), utcnow() + LIFETIME
+    return link_to(f"/invitation/{secret}")

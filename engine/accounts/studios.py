@@ -1,0 +1,76 @@
+"""Creating a studio, and the checks on what describes one."""
+
+import re
+import unicodedata
+from functools import cache
+from itertools import count
+from zoneinfo import available_timezones
+
+from babel.core import get_global
+from babel.numbers import is_currency
+from sqlalchemy import select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from engine.errors import Invalid
+from engine.models.studios import Studio
+from engine.models.tenancy import scope_to
+
+_SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")
+
+
+def create_studio(
+    session: Session,
+    slug: str,
+    timezone: str,
+    *,
+    name: str | None = None,
+    currency: str = "USD",
+    preview_only: bool = False,
+) -> Studio:
+    """Scopes the session to the new studio, which has no team yet. A demo studio is `preview_only`."""
+    if not _SLUG.fullmatch(slug):
+        raise Invalid.at("/slug", "A short name is up to 63 lower-case letters, digits and hyphens.")
+    if timezone not in time_zones():
+        raise Invalid.at("/timezone", f"“{timezone}” is not a time zone. Use one like America/New_York.")
+    if not is_currency(currency.upper()):
+        raise Invalid.at("/currency", f"“{currency}” is not a currency. Use a code like USD or EUR.")
+    values = {
+        "slug": slug,
+        "name": (name or "").strip() or slug.replace("-", " ").title(),
+        "timezone": timezone,
+        "currency": currency.upper(),
+        "country": country_of(timezone) or "US",
+        "preview_only": preview_only,
+    }
+    studio: Studio | None = session.scalar(
+        insert(Studio).values(values).on_conflict_do_nothing().returning(Studio)
+    )
+    if studio is None:
+        raise Invalid.at("/slug", f"There is already a studio called “{slug}”.")
+    scope_to(session, studio.id)
+    return studio
+
+
+def free_slug(session: Session, name: str) -> str:
+    stem = "-".join(plain_words(name))[:50].strip("-") or "studio"
+    taken = set(session.scalars(select(Studio.slug).where(Studio.slug.startswith(stem))))
+    return next(slug for n in count(1) if (slug := f"{stem}-{n}" if n > 1 else stem) not in taken)
+
+
+def plain_words(name: str) -> list[str]:
+    """The name's words in unaccented lower case, for use in an address or a key."""
+    return re.findall(
+        r"[a-z0-9]+", unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+    )
+
+
+def country_of(timezone: str) -> str | None:
+    zone = get_global("zone_aliases").get(timezone, timezone)
+    country: str | None = get_global("zone_territories").get(zone)
+    return country if country and country.isalpha() else None
+
+
+@cache
+def time_zones() -> frozenset[str]:
+    return frozenset(available_timezones() - {"localtime", "Factory"})

@@ -1,0 +1,107 @@
+// Toasts, menus, dialogs and copy buttons. Listeners sit on the document, so swapped-in markup works too.
+
+const TOAST_MS = 6000;
+
+function fromTemplate(id) {
+  return document.getElementById(id).content.firstElementChild.cloneNode(true);
+}
+
+/** Shows a "success" for a few seconds, or an "error" until it is dismissed or something else is sent. */
+function toast(message, kind = "success") {
+  const element = fromTemplate(kind === "error" ? "error-toast" : "success-toast");
+  element.querySelector("p").textContent = message;
+  // A modal dialog makes the rest of the page inert, so the toast goes inside it.
+  const modal = [...document.querySelectorAll("dialog:modal")].pop();
+  let shelf = modal ? modal.querySelector(".toasts") : document.getElementById("toasts");
+  shelf ??= modal.appendChild(Object.assign(document.createElement("div"), { className: "toasts" }));
+  for (const shown of [...shelf.children]) if (shown.querySelector("p").textContent === message) shown.remove();
+  shelf.append(element);
+  expire(element);
+}
+
+function clearErrorToasts() {
+  for (const element of document.querySelectorAll(".toast.tone-danger")) element.remove();
+}
+
+function expire(element) {
+  if (element.matches(".tone-success")) setTimeout(() => element.remove(), TOAST_MS);
+}
+
+/** Shows a dialog from the layout's templates, and removes it when it closes. */
+function showDialog(id) {
+  const dialog = document.body.appendChild(fromTemplate(id));
+  dialog.addEventListener("close", () => dialog.remove());
+  dialog.showModal();
+  return dialog;
+}
+
+/** Asks before an action. Resolves to whether the person agreed. */
+function confirmed(question, button) {
+  const dialog = showDialog("confirm-dialog");
+  const agree = dialog.querySelector("[value=yes]");
+  dialog.querySelector("p").textContent = question;
+  agree.textContent = button?.dataset.confirmLabel || button?.textContent.trim() || "Continue";
+  agree.classList.toggle("danger", Boolean(button?.matches(".danger")));
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")));
+}
+
+function placeMenu(menu, button) {
+  const anchor = button.getBoundingClientRect();
+  const { width, height } = menu.getBoundingClientRect();
+  const left = anchor.left + width < innerWidth - 48 ? anchor.left : anchor.right - width;
+  const top = anchor.bottom + height + 8 < innerHeight ? anchor.bottom + 4 : anchor.top - height - 4;
+  Object.assign(menu.style, { left: `${Math.max(8, left)}px`, top: `${Math.max(8, top)}px` });
+}
+
+async function copy(field) {
+  field.select();
+  // The clipboard API is missing on plain HTTP.
+  if (navigator.clipboard) await navigator.clipboard.writeText(field.value);
+  else document.execCommand("copy");
+  toast("Copied.");
+}
+
+const CLICKS = {
+  "[data-menu]": (button) => {
+    const menu = (button.popoverTargetElement = button.nextElementSibling);
+    requestAnimationFrame(() => placeMenu(menu, button));
+  },
+  ".menu :is(a, button)": (item) => item.closest(".menu").hidePopover(),
+  "[data-open-dialog]": (button) => document.getElementById(button.dataset.openDialog).showModal(),
+  "[data-close-dialog]": (button) => button.closest("dialog").close(),
+  "[data-dismiss]": (button) => button.closest(".toast").remove(),
+  "[data-copy]": (button) => copy(button.previousElementSibling),
+};
+
+document.addEventListener("click", ({ target }) => {
+  for (const [selector, act] of Object.entries(CLICKS)) {
+    const element = target.closest(selector);
+    if (element) act(element);
+  }
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.closest("[data-submit-on-change]")) target.form.requestSubmit();
+});
+
+document.addEventListener("keydown", (event) => {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const menu = step && document.querySelector(".menu:popover-open");
+  if (!menu) return;
+  event.preventDefault();
+  const items = [...menu.querySelectorAll("a, button:enabled")];
+  const next = Math.max(items.indexOf(document.activeElement) + step, -1);
+  items.at(next % items.length).focus();
+});
+
+// From the server: `HX-Trigger: {"toast": "Saved."}`.
+document.addEventListener("toast", ({ detail }) => toast(detail.value));
+
+document.addEventListener("htmx:load", ({ target }) => {
+  const selector = "dialog[data-show]:not([open])";
+  (target.matches(selector) ? target : target.querySelector(selector))?.showModal();
+});
+
+document.querySelectorAll(".toast").forEach(expire);
+
+window.Regulars = { toast, clearErrorToasts, showDialog, confirmed };

@@ -1,0 +1,45 @@
+"""Options for the time zone, currency and country pickers."""
+
+from datetime import date
+from functools import cache
+
+from babel import Locale
+from babel.numbers import get_territory_currencies
+from phonenumbers import SUPPORTED_REGIONS
+
+from engine.accounts.studios import time_zones
+from engine.models.base import utcnow
+
+Choices = list[tuple[str, str]]
+
+_ENGLISH = Locale("en")
+_REGIONS = ("Africa", "America", "Asia", "Atlantic", "Australia", "Europe", "Indian", "Pacific")
+
+
+def time_zone_choices(current: str | None = None) -> Choices:
+    """By city, so that typing its name finds it."""
+    zones = {zone for zone in time_zones() if zone.startswith(_REGIONS) or zone in ("UTC", current)}
+    return _by_label({zone: zone_label(zone) for zone in zones})
+
+
+def zone_label(zone: str) -> str:
+    region, *rest = zone.replace("_", " ").split("/")
+    return f"{rest[-1]} ({', '.join([*rest[:-1], region])})" if rest else region
+
+
+def currency_choices(current: str = "USD") -> Choices:
+    codes = {*_currencies_in_use(utcnow().date()), current}
+    return _by_label({code: f"{_ENGLISH.currencies.get(code, code)} ({code})" for code in codes})
+
+
+def country_choices(current: str) -> Choices:
+    return _by_label({code: _ENGLISH.territories.get(code, code) for code in {*SUPPORTED_REGIONS, current}})
+
+
+@cache
+def _currencies_in_use(today: date) -> set[str]:
+    return {code for region in SUPPORTED_REGIONS for code in get_territory_currencies(region, today)}
+
+
+def _by_label(labels: dict[str, str]) -> Choices:
+    return sorted(labels.items(), key=lambda choice: choice[1])

@@ -1,0 +1,69 @@
+"""Template filters that write times, money and numbers the way the current studio reads them."""
+
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+from babel import dates, localedata, numbers
+from flask import g
+
+from engine.models.base import utcnow
+
+
+def when(moment: datetime | None, seconds: bool = False) -> str:
+    """Mar 2, 2027, 6:00 AM"""
+    return f"{day(moment)}, {clock(moment, seconds)}" if moment else ""
+
+
+def day(value: date | None) -> str:
+    """Mar 2, 2027"""
+    if isinstance(value, datetime):
+        value = local(value)
+    return dates.format_date(value, "medium", _locale()) if value else ""
+
+
+def clock(value: datetime | time | None, seconds: bool = False) -> str:
+    """6:00 AM"""
+    if value is None:
+        return ""
+    wall = local(value).time() if isinstance(value, datetime) else value
+    return dates.format_time(wall, "medium" if seconds else "short", locale=_locale())
+
+
+def ago(moment: datetime | None) -> str:
+    """3 hours ago, or: in 2 days"""
+    if moment is None:
+        return ""
+    distance = moment - utcnow()
+    if abs(distance) < timedelta(minutes=1):
+        return "in a moment" if distance > timedelta(seconds=1) else "just now"
+    return dates.format_timedelta(distance, threshold=1, add_direction=True, locale="en")
+
+
+def local(moment: datetime) -> datetime:
+    return moment.astimezone(ZoneInfo(g.studio.timezone if "studio" in g else "UTC"))
+
+
+def money(amount: Decimal | float | None) -> str:
+    return "" if amount is None else numbers.format_currency(amount, g.studio.currency, locale=_locale())
+
+
+def number(value: Decimal | float | None) -> str:
+    return "" if value is None else numbers.format_decimal(value, locale=_locale())
+
+
+def plural(count: int, one: str, many: str | None = None) -> str:
+    """1 member, or: 1,200 members"""
+    return f"{number(count)} {one if count == 1 else many or one + 's'}"
+
+
+def initials(name: str) -> str:
+    return "".join(word[0] for word in name.split()[:2]).upper()
+
+
+def _locale() -> str:
+    regional = f"en_{g.studio.country}" if "studio" in g else "en_US"
+    return regional if localedata.exists(regional) else "en_150"
+
+
+FILTERS = (when, day, clock, ago, local, money, number, plural, initials)

@@ -1,0 +1,55 @@
+"""The base of every admin form, and the fields that several of them share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from flask import render_template
+from flask_wtf import FlaskForm
+from wtforms import StringField
+from wtforms.validators import DataRequired, Length
+
+from engine.errors import Conflict, Invalid
+from webapp.extensions import session
+
+
+class Form(FlaskForm):  # type: ignore[misc]
+    class Meta:
+        csrf = False  # checked for every request, before the view
+
+    @contextmanager
+    def showing_refusals(self) -> Iterator[None]:
+        """Rolls back on `Invalid` or `Conflict`, and puts each reason by the field its pointer names."""
+        try:
+            yield
+        except Invalid as error:
+            session().rollback()
+            for problem in error.problems:
+                self.refuse(problem.detail, problem.pointer.rpartition("/")[2])
+        except Conflict as error:
+            session().rollback()
+            self.refuse(str(error))
+
+    def refuse(self, reason: str, field: str = "") -> None:
+        if field in self:
+            self[field].errors = [*self[field].errors, reason]
+        else:
+            self.form_errors.append(reason)
+
+    def render(self, template: str, **context: Any) -> tuple[str, int]:
+        return render_template(template, form=self, **context), 422 if self.errors else 200
+
+
+def text_field(
+    label: str,
+    *,
+    required: bool = False,
+    longest: int = 200,
+    kind: type[StringField] = StringField,
+    **options: Any,
+) -> StringField:
+    """Trimmed text, which is None when left empty."""
+    checks = [Length(max=longest), *options.pop("validators", [])]
+    if required:
+        checks.insert(0, DataRequired("Fill this in."))
+    return kind(label, checks, filters=[lambda text: (text or "").strip() or None], **options)

@@ -1,0 +1,91 @@
+"""The sidebar. An entry shows to those whose role its route admits."""
+
+from dataclasses import dataclass
+
+from flask import current_app, request, url_for
+
+from webapp.access import can, declared_access
+
+# Label, icon, and an endpoint or a section's labels and endpoints.
+ENTRIES: list[tuple[str, str, str | dict[str, str]]] = [
+    ("Home", "house", "home.index"),
+    ("Workflows", "workflow", "workflows.index"),
+    ("Members", "users", "members.index"),
+    ("Segments", "chart-pie", "segments.index"),
+    ("Tasks", "list-checks", "tasks.index"),
+    ("Needs attention", "triangle-alert", "attention.index"),
+    (
+        "Messages",
+        "mail",
+        {
+            "Log": "messages.index",
+            "Preview inbox": "inbox.index",
+            "Templates": "templates.index",
+        },
+    ),
+    (
+        "Pages and forms",
+        "panels-top-left",
+        {
+            "Landing pages": "landing_pages.index",
+            "Sign-up forms": "signup_forms.index",
+        },
+    ),
+    ("Events", "activity", "events.index"),
+    ("Import", "upload", "imports.index"),
+    (
+        "Settings",
+        "settings",
+        {
+            "Studio": "studio_settings.details",
+            "Locations": "locations.index",
+            "Custom fields": "custom_fields.index",
+            "Sending rules": "studio_settings.sending_rules",
+            "Providers": "providers.index",
+            "Webhooks": "endpoints.index",
+            "API keys": "api_keys.index",
+            "Team": "team.index",
+            "Audit log": "audit_log.index",
+        },
+    ),
+]
+
+
+@dataclass
+class Link:
+    label: str
+    url: str
+    icon: str = ""
+    children: tuple["Link", ...] = ()
+    current: bool = False
+
+
+def navigation() -> list[Link]:
+    links = []
+    for label, icon, target in ENTRIES:
+        if isinstance(target, str):
+            if _is_open(target):
+                links.append(Link(label, url_for(target), icon))
+        elif children := tuple(Link(name, url_for(to)) for name, to in target.items() if _is_open(to)):
+            links.append(Link(label, children[0].url, icon, children))
+    _mark_current(links)
+    return links
+
+
+def _is_open(endpoint: str) -> bool:
+    view = current_app.view_functions.get(endpoint)
+    access = declared_access(view) if view else None
+    return access is not None and can(access)
+
+
+def _mark_current(links: list[Link]) -> None:
+    """The current entry is the one with the longest address that the page's address starts with."""
+    here = f"{request.path}/"
+    above = [
+        (link, leaf)
+        for link in links
+        for leaf in link.children or [link]
+        if here.startswith(leaf.url.rstrip("/") + "/")
+    ]
+    for link in max(above, key=lambda pair: len(pair[1].url), default=()):
+        link.current = True

@@ -1,0 +1,67 @@
+"""Pages through a query by cursor, so that the last page costs no more than the first."""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+from flask import abort, request
+from sqlalchemy import Select, literal, tuple_
+
+from webapp.extensions import session
+
+
+@dataclass(frozen=True)
+class Listing:
+    items: list[Any]
+    previous_url: str | None
+    next_url: str | None
+
+
+def paginate(query: Select[*tuple[Any, ...]], *keys: Any, descending: bool = True, size: int = 50) -> Listing:
+    """The page that the request's `after` or `before` names.
+
+    `keys` order the query. Together they are unique, none is ever null, and an index should cover them.
+    Items are entities or values when the query selects one thing, and tuples otherwise.
+    """
+    backwards = "before" in request.args
+    cursor = request.args.get("before" if backwards else "after")
+    falling = descending != backwards
+    width = len(query.column_descriptions)
+    if cursor:
+        position, bound = tuple_(*keys), tuple_(*_decode(cursor, keys))
+        query = query.where(position < bound if falling else position > bound)
+    query = query.add_columns(*(key.label(None) for key in keys))
+    query = query.order_by(None).order_by(*(key.desc() if falling else key.asc() for key in keys))
+    found = session().execute(query.limit(size + 1)).all()
+    more, rows = len(found) > size, found[:size][:: -1 if backwards else 1]
+    if not rows:
+        return Listing([], _url() if cursor else None, None)
+    has_previous, has_next = (more, True) if backwards else (bool(cursor), more)
+    return Listing(
+        [row[0] if width == 1 else row[:width] for row in rows],
+        _url(before=_encode(rows[0][width:])) if has_previous else None,
+        _url(after=_encode(rows[-1][width:])) if has_next else None,
+    )
+
+
+def _encode(values: Sequence[Any]) -> str:
+    return urlsafe_b64encode(msgspec.json.encode(values)).decode()
+
+
+def _decode(cursor: str, keys: Sequence[Any]) -> list[Any]:
+    try:
+        values = msgspec.json.decode(urlsafe_b64decode(cursor), type=list)
+        return [
+            literal(msgspec.convert(value, key.type.python_type), key.type)
+            for value, key in zip(values, keys, strict=True)
+        ]
+    except (ValueError, msgspec.MsgspecError):
+        abort(400, "This link to a page of the list is damaged. Open the list again.")
+
+
+def _url(**cursor: str) -> str:
+    kept = [pair for pair in request.args.items(multi=True) if pair[0] not in ("after", "before")]
+    return f"{request.path}?{urlencode([*kept, *cursor.items()])}"

@@ -1,0 +1,88 @@
+"""How admin requests end: redirects, refusals and error pages, for browsers and for their scripts."""
+
+from typing import TypeVar
+
+from flask import Flask, Response, flash, make_response, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFError, generate_csrf
+from sqlalchemy import Select
+from werkzeug.exceptions import HTTPException, NotFound
+from werkzeug.wrappers import Response as BaseResponse
+
+from engine.errors import Conflict, Invalid
+from webapp.extensions import session
+
+Row = TypeVar("Row")
+
+_TITLES = {
+    403: "You don’t have access to this",
+    404: "We couldn’t find that",
+    410: "This link no longer works",
+    429: "Too many attempts",
+    500: "Something went wrong",
+}
+# In place of Werkzeug's wording.
+_EXPLANATIONS = {
+    403: "Ask an owner of your studio if you need it.",
+    404: "It may have been removed, or the address may be mistyped.",
+    405: "This address only works from a button in Regulars.",
+    413: "That is too large to send.",
+    500: "The fault is on our side and has been logged. Please try again.",
+}
+
+
+def done(message: str, url: str) -> BaseResponse:
+    """Commits, and shows the message on the page at `url`."""
+    session().commit()
+    flash(message, "success")
+    return redirect(url, 303)
+
+
+def one_or_404(query: Select[Row]) -> Row:
+    row = session().scalar(query)
+    if row is None:
+        raise NotFound
+    return row
+
+
+def init_app(app: Flask) -> None:
+    app.register_error_handler(HTTPException, _show_http_error)
+    app.register_error_handler(Invalid, lambda error: _refuse(422, str(error)))
+    app.register_error_handler(Conflict, lambda error: _refuse(409, str(error)))
+    app.after_request(_hand_redirect_to_script)
+
+
+def _show_http_error(error: HTTPException) -> ResponseReturnValue:
+    status = error.code or 500
+    if status == 401 and not _is_scripted():
+        back = request.full_path.rstrip("?") if request.method == "GET" else None
+        return redirect(url_for("sign_in.form", next=back), 303)
+    message = error.description or error.name
+    if isinstance(error, CSRFError):
+        message = "This page was out of date, so nothing was changed. Please try again."
+    elif message == type(error).description:
+        message = _EXPLANATIONS.get(status, message)
+    response = _refuse(status, message)
+    response.headers.extend(header for header in error.get_headers() if header[0] != "Content-Type")
+    return response
+
+
+def _refuse(status: int, message: str) -> Response:
+    session().rollback()
+    if _is_scripted():
+        # The page stays as it is and shows the text. The token lets it try again after a new sign-in.
+        return Response(message, status, {"X-CSRFToken": generate_csrf()}, mimetype="text/plain")
+    title = _TITLES.get(status, "That didn’t work")
+    return make_response(render_template("error.html", title=title, message=message), status)
+
+
+def _hand_redirect_to_script(response: Response) -> Response:
+    """A script would follow a redirect unseen, and put a whole page where a fragment belongs."""
+    if _is_scripted() and response.status_code in (302, 303):
+        response.headers["HX-Redirect"] = response.headers.pop("Location")
+        response.status_code = 204
+    return response
+
+
+def _is_scripted() -> bool:
+    return "HX-Request" in request.headers or request.headers.get("X-Requested-With") == "fetch"

@@ -1,0 +1,55 @@
+"""What every template can use without importing it: filters, `icon`, `can` and the `ui` macros."""
+
+import re
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+from zlib import crc32
+
+from flask import Flask, url_for
+from jinja2.runtime import Macro
+from markupsafe import Markup
+
+from webapp.access import can
+from webapp.assets import ASSETS
+from webapp.formatting import FILTERS
+from webapp.navigation import navigation
+
+SPRITE = "vendor/lucide/icons.svg"
+
+
+def init_app(app: Flask) -> None:
+    app.url_defaults(_version_static_file)
+    jinja = app.jinja_env
+    jinja.trim_blocks = jinja.lstrip_blocks = True
+    jinja.filters.update({function.__name__: function for function in FILTERS})
+    ui = SimpleNamespace()
+    jinja.globals.update(can=can, icon=icon, navigation=navigation, ui=ui)
+    for name in ("macros/components.html", "macros/forms.html"):
+        exported = vars(jinja.get_template(name).module)
+        vars(ui).update({key: value for key, value in exported.items() if isinstance(value, Macro)})
+
+
+def icon(name: str, classes: str = "") -> Markup:
+    if name not in _icon_names():
+        raise LookupError(f"static/{SPRITE} has no icon “{name}”.")
+    return Markup('<svg class="icon {}" aria-hidden="true"><use href="{}#{}"/></svg>').format(
+        classes, url_for("static", filename=SPRITE), name
+    )
+
+
+@cache
+def _icon_names() -> frozenset[str]:
+    return frozenset(re.findall(r'<symbol id="([^"]+)"', (ASSETS / "static" / SPRITE).read_text()))
+
+
+def _version_static_file(endpoint: str, values: dict[str, Any]) -> None:
+    """Browsers keep static files for a year, so a changed file needs a new address."""
+    if endpoint == "static":
+        values["v"] = _checksum(values["filename"])
+
+
+@cache
+def _checksum(filename: str) -> str:
+    path = ASSETS / "static" / filename
+    return f"{crc32(path.read_bytes()):x}" if path.is_file() else ""
