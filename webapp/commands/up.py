@@ -6,7 +6,9 @@ from http.client import HTTPConnection, HTTPException
 
 import click
 
+from engine.accounts.setup import first_studio_link
 from engine.errors import OperatorError
+from engine.operations.state import sending_is_held
 from engine.settings import ADDRESS_FILE, settings
 from tasks.supervisor import Supervisor
 from webapp.installation import open_session, serving
@@ -25,7 +27,8 @@ def command(port: int, host: str, demo: bool) -> None:
         address = f"http://[{local_host}]:{port}" if ":" in host else f"http://{local_host}:{port}"
         _remember(address)
         with serving() as private:
-            notes = _prepare(demo)
+            for note in _prepare(demo):
+                click.echo(note)
 
             def announce() -> bool:
                 if healthy := _healthy(local_host, port):
@@ -33,8 +36,6 @@ def command(port: int, host: str, demo: bool) -> None:
                     click.echo(f"Its data is in {settings().data_dir}.")
                 return healthy
 
-            for note in notes:
-                click.echo(note)
             Supervisor([web_child(listener)], private).run(announce)
     click.echo("Regulars has stopped.")
 
@@ -42,7 +43,11 @@ def command(port: int, host: str, demo: bool) -> None:
 def _prepare(demo: bool) -> list[str]:
     """What to tell the operator."""
     with open_session() as session:
-        notes: list[str] = []
+        notes = []
+        if link := first_studio_link(session):
+            notes.append(f"Create your studio with this one-time link: {link}")
+        if sending_is_held(session):
+            notes.append("Sending is held since the restore. `regulars release` lets it go on.")
         session.commit()
     return notes
 
