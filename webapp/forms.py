@@ -7,7 +7,7 @@ from typing import Any
 from flask import render_template
 from flask_wtf import FlaskForm
 from wtforms import StringField
-from wtforms.validators import DataRequired, Length
+from wtforms.validators import URL, DataRequired, Length, Optional, Regexp
 
 from engine.errors import Conflict, Invalid
 from webapp.extensions import session
@@ -53,3 +53,20 @@ def text_field(
     if required:
         checks.insert(0, DataRequired("Fill this in."))
     return kind(label, checks, filters=[lambda text: (text or "").strip() or None], **options)
+
+
+def link_field(label: str, **options: Any) -> StringField:
+    """A web address. People leave out "https://", so it is added."""
+
+    def with_scheme(text: str | None) -> str | None:
+        text = (text or "").strip()
+        return f"https://{text}" if text and "://" not in text else text or None
+
+    message = "Enter a web address, such as example.com/book."
+    checks: list[Any] = [
+        Optional(),
+        Length(max=2000),
+        Regexp(r"(?i)https?://\S+$", message=message),
+        URL(message=message),
+    ]
+    return StringField(label, checks, filters=[with_scheme], render_kw={"inputmode": "url"}, **options)

@@ -1,9 +1,7 @@
 """Creating a studio, and the checks on what describes one."""
 
 import re
-import unicodedata
 from functools import cache
-from itertools import count
 from zoneinfo import available_timezones
 
 from babel.core import get_global
@@ -13,6 +11,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from engine.errors import Invalid
+from engine.keys import key_from
 from engine.models.studios import Studio
 from engine.models.tenancy import scope_to
 
@@ -53,16 +52,7 @@ def create_studio(
 
 
 def free_slug(session: Session, name: str) -> str:
-    stem = "-".join(plain_words(name))[:50].strip("-") or "studio"
-    taken = set(session.scalars(select(Studio.slug).where(Studio.slug.startswith(stem))))
-    return next(slug for n in count(1) if (slug := f"{stem}-{n}" if n > 1 else stem) not in taken)
-
-
-def plain_words(name: str) -> list[str]:
-    """The name's words in unaccented lower case, for use in an address or a key."""
-    return re.findall(
-        r"[a-z0-9]+", unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
-    )
+    return key_from(name, session.scalars(select(Studio.slug)), "studio")
 
 
 def country_of(timezone: str) -> str | None:
