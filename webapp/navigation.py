@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from flask import current_app, request, url_for
+from flask import current_app, g, request, url_for
 
-from webapp.access import can, declared_access
+from webapp.access import Access, can, declared_access
 
 # Label, icon, and an endpoint or a section's labels and endpoints.
 ENTRIES: list[tuple[str, str, str | dict[str, str]]] = [
@@ -48,6 +48,13 @@ ENTRIES: list[tuple[str, str, str | dict[str, str]]] = [
             "Audit log": "audit_log.index",
         },
     ),
+    (
+        "Operator",
+        "server",
+        {
+            "Studios": "operator.studios",
+        },
+    ),
 ]
 
 
@@ -61,7 +68,7 @@ class Link:
 
 
 def navigation() -> list[Link]:
-    links = []
+    links = [] if "role" in g else [Link(s.name, f"/s/{s.slug}/", "store") for s, _ in g.studios]
     for label, icon, target in ENTRIES:
         if isinstance(target, str):
             if _is_open(target):
@@ -75,7 +82,7 @@ def navigation() -> list[Link]:
 def _is_open(endpoint: str) -> bool:
     view = current_app.view_functions.get(endpoint)
     access = declared_access(view) if view else None
-    return access is not None and can(access)
+    return bool(g.user.is_operator) if access is Access.OPERATOR else access is not None and can(access)
 
 
 def _mark_current(links: list[Link]) -> None:

@@ -14,6 +14,7 @@ from engine.errors import Conflict, Invalid
 from engine.models.accounts import Token, User
 
 SHORTEST_PASSWORD = 10
+_TAKEN = "This address already has an account."
 _hasher = PasswordHasher()
 
 
@@ -22,7 +23,7 @@ def create_user(session: Session, email: str, name: str, password: str) -> User:
     values = {"email": clean_email(email), "name": name, "password_hash": hash_password(password)}
     user: User | None = session.scalar(insert(User).values(values).on_conflict_do_nothing().returning(User))
     if user is None:
-        raise Invalid.at("/email", "This address already has an account.")
+        raise Invalid.at("/email", _TAKEN)
     return user
 
 
@@ -59,6 +60,13 @@ def set_password(session: Session, user: User, password: str) -> None:
     """Also signs the person out everywhere and cancels their reset links."""
     user.password_hash = hash_password(password)
     session.execute(delete(Token).where(Token.user_id == user.id))
+
+
+def change_email(session: Session, user: User, email: str) -> None:
+    if find_user(session, email):
+        raise Invalid.at("/email", _TAKEN)
+    user.email = clean_email(email)
+    session.execute(delete(Token).where(Token.user_id == user.id, Token.purpose == Purpose.RESET))
 
 
 def hash_password(password: str) -> str:

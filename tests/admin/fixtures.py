@@ -56,11 +56,16 @@ def unique_email():
     return f"{uuid.uuid4().hex[:12]}@example.com"
 
 
-def join(app, session, studio, role, name):
-    """A client signed in as a new member of the team of the studio that `session` is scoped to."""
+def new_user(session, name):
     user = User(email=unique_email(), name=name, password_hash=_hashed(PASSWORD))
     session.add(user)
     session.flush()
+    return user
+
+
+def join(app, session, studio, role, name):
+    """A client signed in as a new member of the team of the studio that `session` is scoped to."""
+    user = new_user(session, name)
     add_teammate(session, user, role)
     client = Client.visiting(app)
     with client.session_transaction() as cookie:

@@ -3,8 +3,14 @@
 A name is looked up as "endpoint:argument", then "blueprint:argument", then "argument".
 """
 
+from uuid import uuid4
+
 from engine.accounts.api_keys import create_api_key, find_api_key
+from engine.accounts.invitations import find_invitation, invite
+from engine.models.accounts import Teammate
 from engine.models.members import Member
+from engine.models.studios import CustomField
+from tests.admin.fixtures import new_user
 
 # Put this in a sample's name or text: no other studio's page may show it.
 MARK = "Zebulon"
@@ -13,6 +19,7 @@ MARK = "Zebulon"
 OPEN = {
     "health",
     "joining",
+    "passwords",
     "sign_in",
     "start",
 }
@@ -24,6 +31,7 @@ STAFF_MAY_POST = {
 
 # URL arguments that name no object of a studio, with a value that works.
 CONSTANTS = {
+    "studio_id": uuid4(),
     "token": "no-such-token",
 }
 
@@ -31,6 +39,11 @@ CONSTANTS = {
 # It runs once; `sample(name)` gives the value of another.
 SAMPLES = {
     "api_key_id": lambda session, _: find_api_key(session, create_api_key(session, MARK, MARK))[0].id,
+    "field_key": lambda session, _: saved(session, CustomField(key="zeb", name=MARK, type="text")).key,
+    "invitation_id": lambda session, _: find_invitation(session, invite(session, None, "staff")[-43:]).id,
+    "user_id": lambda session, _: (
+        saved(session, Teammate(user_id=new_user(session, MARK).id, role="staff")).user_id
+    ),
     "member_id": lambda session, _: saved(session, Member(external_id="m1", first_name=MARK)).id,
 }
 

@@ -8,7 +8,7 @@ from engine.accounts import invitations
 from engine.accounts.setup import appoint_first_operator, may_set_up
 from engine.accounts.studios import create_studio, free_slug
 from engine.accounts.team import add_teammate
-from engine.accounts.users import SHORTEST_PASSWORD, create_user, find_user
+from engine.accounts.users import create_user, find_user
 from engine.models.accounts import User
 from engine.models.studios import Studio
 from engine.models.tenancy import scope_to
@@ -16,19 +16,17 @@ from webapp import access
 from webapp.choices import currency_choices, time_zone_choices
 from webapp.extensions import session
 from webapp.forms import Form, text_field
-from webapp.pages.sign_in import password_field, sign_in
+from webapp.pages.sign_in import new_password_field, sign_in
 from webapp.pages.start import home_of
 from webapp.responses import done
 
 blueprint = Blueprint("joining", __name__)
 
-PASSWORD_HINT = f"At least {SHORTEST_PASSWORD} characters."
-
 
 class AccountForm(Form):
     name = text_field("Your name", required=True, longest=100)
     email = text_field("Email", required=True, longest=254, kind=EmailField)
-    password = password_field("Choose a password", PASSWORD_HINT)
+    password = new_password_field("Choose a password")
 
     def create_user(self) -> User:
         return create_user(session(), self.data["email"], self.data["name"], self.data["password"])

@@ -6,11 +6,11 @@ from flask import Blueprint, abort, redirect, request, url_for
 from flask import session as cookie
 from flask.typing import ResponseReturnValue
 from wtforms import EmailField, PasswordField
-from wtforms.validators import InputRequired, Length
+from wtforms.validators import InputRequired
 
 from engine.accounts import throttle
 from engine.accounts.tokens import Purpose, issue_token, spend_token
-from engine.accounts.users import authenticate
+from engine.accounts.users import SHORTEST_PASSWORD, authenticate
 from engine.errors import Invalid
 from engine.models.accounts import User
 from webapp import access
@@ -22,16 +22,17 @@ blueprint = Blueprint("sign_in", __name__)
 
 TRIES_PER_ACCOUNT = 10
 TRIES_PER_CLIENT = 100
+PASSWORD_HINT = f"At least {SHORTEST_PASSWORD} characters."
 _OWN_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f]*")
 
 
-def password_field(label: str, description: str = "") -> PasswordField:
-    return PasswordField(label, [InputRequired("Fill this in."), Length(max=1000)], description=description)
+def new_password_field(label: str) -> PasswordField:
+    return PasswordField(label, [InputRequired("Fill this in.")], description=PASSWORD_HINT)
 
 
 class SignInForm(Form):
     email = text_field("Email", required=True, longest=254, kind=EmailField)
-    password = password_field("Password")
+    password = PasswordField("Password", [InputRequired("Fill this in.")])
 
 
 @blueprint.route("/sign-in", methods=["GET", "POST"])

@@ -1,0 +1,45 @@
+"""Invitation and reset mail. It holds secrets, so it takes the installation's own route or none:
+never a studio's provider, its message log or its preview inbox.
+"""
+
+import logging
+
+from engine.accounts import invitations
+from engine.accounts.tokens import LIFETIMES, Purpose
+from engine.models.accounts import User
+from engine.models.studios import Studio
+from engine.settings import settings
+
+log = logging.getLogger(__name__)
+
+
+def can_mail() -> bool:
+    return bool(settings().smtp_url)
+
+
+def mail_invitation(email: str, link: str, studio: Studio, inviter: User) -> str | None:
+    """Returns why it was not sent, if it was not."""
+    if studio.preview_only:
+        return "A demo studio sends no email."
+    if not can_mail():
+        return "This installation isn’t set up to send invitations by email."
+    body = (
+        f"{inviter.name} ({inviter.email}) invited you to join {studio.name} on Regulars.\n\n"
+        f"Accept within {invitations.LIFETIME.days} days:\n{link}\n\n"
+        "If you didn’t expect this, you can ignore it.\n"
+    )
+    sent = _send(email, f"Join {studio.name} on Regulars", body)
+    return None if sent else "The invitation email could not be sent."
+
+
+def mail_reset_link(email: str, link: str) -> None:
+    hours = LIFETIMES[Purpose.RESET].seconds // 3600
+    body = (
+        f"Choose a new password for Regulars within {hours} hours:\n{link}\n\n"
+        "If you didn’t ask for this, you can ignore it. Your password stays as it is.\n"
+    )
+    _send(email, "Reset your Regulars password", body)
+
+
+def _send(email: str, subject: str, body: str) -> bool:
+    return False
