@@ -42,6 +42,7 @@ class Lock(IntEnum):
     SETUP = 1  # shared by batches; exclusive while the studio's set-up changes
     INTAKE = 2  # shared by requests that are storing events
     ADOPTION = 3  # held while members are matched by email
+    DRAFTS = 4  # held while a draft is saved
 
 
 def lock_key(lock: Lock, studio_id: UUID) -> tuple[int, int]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from engine.text import printable
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -34,4 +36,4 @@ class OperatorError(Exception):
 
 
 def pointer_to(*parts: str | int) -> str:
-    return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in parts)
+    return "".join("/" + printable(part, 255).replace("~", "~0").replace("/", "~1") for part in parts)

@@ -36,6 +36,8 @@ class WorkflowVersion(StudioOwned):
     document: Mapped[Json]
     published_by: Mapped[str]
     published_at: Mapped[datetime]
+    # No longer live, but journeys were left on it at the last publishing.
+    lingering: Mapped[bool] = mapped_column(default=False)
 
 
 class StatusChange(StudioOwned):

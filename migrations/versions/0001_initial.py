@@ -615,6 +615,7 @@ def upgrade() -> None:
         sa.Column("document", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=False),
         sa.Column("published_by", sa.Text(), nullable=False),
         sa.Column("published_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("lingering", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["studio_id", "workflow_id"],
             ["workflows.studio_id", "workflows.id"],

@@ -1,0 +1,48 @@
+"""What a condition or a message is about, when it is used and when it is checked."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from engine.definitions import Definitions
+from engine.models.base import Json
+from engine.models.members import Member
+from engine.models.records import Record
+
+
+@dataclass(slots=True)
+class Moment:
+    now: datetime
+    zone: ZoneInfo
+
+
+@dataclass(slots=True)
+class Facts(Moment):
+    member: Member
+    record: Record | None = None  # the record at hand
+    data: Json = field(default_factory=dict)
+    trigger_at: datetime | None = None
+    trigger_record: tuple[str, str] | None = None  # kind and id
+    last_email_opened: bool = False
+    last_email_clicked: bool = False
+    page_url: str | None = None
+
+    def of_record(self, attribute: str) -> Any:
+        return getattr(self.record, attribute, None)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What will be at hand at one place in a document. The default is a segment's: only the member."""
+
+    definitions: Definitions
+    # Kinds of record, from the trigger's to the one at hand. None stands for a trigger without one.
+    records: tuple[str | None, ...] = (None,)
+    has_event: bool = False
+    in_journey: bool = False
+    has_page: bool = False
+
+    @property
+    def record(self) -> str | None:
+        return self.records[-1]

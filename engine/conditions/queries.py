@@ -1,0 +1,119 @@
+"""Runs a compiled condition: for a set of subjects in hand, or over a whole studio."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from operator import attrgetter
+from typing import Any, NamedTuple
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from psycopg import Cursor
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.orm import Session
+
+from engine.conditions.facts import Facts, Moment, Scope
+from engine.conditions.sql import Compiled
+from engine.conditions.syntax import check_condition
+from engine.database import Connection, raw
+from engine.definitions import Definitions
+from engine.errors import Invalid
+from engine.models.base import Json
+from engine.models.members import Member
+from engine.models.rows import as_json
+
+_DIALECT = postgresql.dialect()  # type: ignore[no-untyped-call]
+_COLUMN_TYPES = {column.name: column.type.compile(_DIALECT) for column in Member.__table__.columns}
+
+
+class Verdict(NamedTuple):
+    holds: bool
+    saw: tuple[Any, ...]  # the value of each comparison's field
+
+
+def evaluate(db: Connection, condition: Compiled, subjects: Sequence[Facts]) -> list[Verdict]:
+    """One query for all subjects. Members are read from memory; only records come from the database."""
+    columns = ["id", *sorted(condition.columns)]
+    readers = [(name, attrgetter(f"member.{name}")) for name in columns] + _given_readers(condition)
+    declared = ", ".join([*(f"{name} {_COLUMN_TYPES[name]}" for name in columns), *_given_columns(condition)])
+    seen = ", ".join(f"{value} AS v{index}" for index, value in enumerate(condition.values))
+    rows = db.execute(
+        f"""SELECT {condition.test}, seen.*
+            FROM ROWS FROM (json_to_recordset(%(subjects)s) AS ({declared})) WITH ORDINALITY m,
+                 LATERAL (SELECT {seen} OFFSET 0) seen
+            ORDER BY m.ordinality""",
+        {
+            **condition.params,
+            "subjects": as_json([{name: read(s) for name, read in readers} for s in subjects]),
+        },
+        binary=True,
+    )
+    return [Verdict(row[0], row[1:]) for row in rows.fetchall()]
+
+
+class StudioQuery:
+    """A member-only condition over a studio. `source` defines `m`; `test` and `params` complete the SQL."""
+
+    def __init__(
+        self, db: Connection, condition: Json, definitions: Definitions, moments: Iterable[datetime]
+    ) -> None:
+        self.db = db
+        compiled = Compiled(condition, definitions)
+        studio = definitions.studio
+        # Calendar bounds are worked out once for each zone in use, not for each member.
+        zones = {studio.timezone, *(_member_zones(db, studio.id) if compiled.givens else ())}
+        readers = _given_readers(compiled)
+        givens = [
+            {"zone": zone, **{name: read(Moment(now, ZoneInfo(zone))) for name, read in readers}}
+            for now in moments
+            for zone in zones
+        ]
+        in_zone = "given.zone = coalesce(members.timezone, %(zone)s)" if len(zones) > 1 else "true"
+        self.source = f"""(
+            SELECT members.*, given.* FROM members
+            JOIN json_to_recordset(%(givens)s) given(zone text, {", ".join(_given_columns(compiled))}) ON {in_zone}
+            WHERE members.studio_id = %(studio)s) m"""
+        self.test = f"({compiled.test})"
+        self.params = {
+            **compiled.params,
+            "givens": as_json(givens),
+            "zone": studio.timezone,
+            "studio": studio.id,
+        }
+
+    def run(self, sql: str, **params: Any) -> Cursor[tuple[Any, ...]]:
+        """Runs `sql`, in which {source} and {test} are filled in."""
+        query = sql.format(source=self.source, test=self.test)
+        return self.db.execute(query, {**self.params, **params})
+
+
+def members_where(session: Session, condition: Any, definitions: Definitions, now: datetime) -> StudioQuery:
+    """Raises Invalid for a condition that is wrong, or that needs an event or a record."""
+    if problems := check_condition(condition, Scope(definitions)):
+        raise Invalid(problems)
+    return StudioQuery(raw(session), condition, definitions, [now])
+
+
+def count_members(session: Session, condition: Any, definitions: Definitions, now: datetime) -> int:
+    [(count,)] = members_where(session, condition, definitions, now).run(
+        "SELECT count(*) FROM {source} WHERE {test}"
+    )
+    return int(count)
+
+
+def _member_zones(db: Connection, studio_id: UUID) -> list[str]:
+    query = "SELECT DISTINCT timezone FROM members WHERE studio_id = %s AND timezone IS NOT NULL"
+    return [zone for (zone,) in db.execute(query, [studio_id])]
+
+
+def _given_readers(condition: Compiled) -> list[tuple[str, Any]]:
+    return [
+        ("now", attrgetter("now")),
+        *((f"g{index}", read) for index, (_, read) in enumerate(condition.givens)),
+    ]
+
+
+def _given_columns(condition: Compiled) -> list[str]:
+    return [
+        "now timestamptz",
+        *(f"g{index} {sql_type}" for index, (sql_type, _) in enumerate(condition.givens)),
+    ]

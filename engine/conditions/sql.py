@@ -1,0 +1,212 @@
+"""The one evaluator: compiles a condition to a bound SQL expression over a member row `m`.
+
+What only Python knows (the record at hand, the bounds of a period in the member's calendar) is
+*given*: computed for each subject and passed in as a further column of `m`.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from math import cos, radians, sin, sqrt
+from typing import Any
+
+from engine import values
+from engine.conditions import periods
+from engine.conditions.facts import Facts
+from engine.conditions.syntax import Comparison
+from engine.definitions import Definitions
+from engine.models.base import Json
+from engine.text import fold
+from engine.times import start_of
+
+_SQL_TYPES = {
+    "text": "text",
+    "number": "numeric",
+    "money": "numeric",
+    "boolean": "boolean",
+    "date": "date",
+    "timestamp": "timestamptz",
+}
+_SIGNS = {"eq": "=", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
+_REACHED_STATE_AT = {
+    "attended": "checked_in_at",
+    "cancelled": "cancelled_at",
+    "completed": "paid_at",
+    "refunded": "refunded_at",
+}
+_EQUATOR_KM, _ECCENTRICITY_SQUARED, _MEAN_DIAMETER_KM = 6378.137, 0.00669437999014, 12742.018
+
+
+class Compiled:
+    """`test` is true or false, never null. With `explained`, it reads each comparison's value from
+    `seen.vN`, which the query must define from `values`, so that it can also return them."""
+
+    def __init__(self, condition: Json, definitions: Definitions, *, explained: bool = False) -> None:
+        self.sources = [condition]  # with those of the segments that it names
+        self.definitions = definitions
+        self.params: dict[str, Any] = {}
+        self.values: list[str] = []
+        self.givens: list[tuple[str, Callable[[Any], Any]]] = []  # SQL type and reader, known as m.gN
+        self.columns: set[str] = set()
+        self.tables: set[str] = set()
+        self.changes_with_time = False
+        self.test = self._condition(condition, explained)
+
+    def _condition(self, condition: Json, explained: bool) -> str:
+        if "not" in condition:
+            return f"NOT {self._condition(condition['not'], explained)}"
+        if "field" not in condition:
+            [(joiner, parts)] = condition.items()
+            separator = " AND " if joiner == "and" else " OR "
+            return f"({separator.join(self._condition(part, explained) for part in parts)})"
+        comparison = Comparison.of(condition, self.definitions)
+        value = self._value(comparison)
+        if explained:
+            self.values.append(value)
+            value = f"seen.v{len(self.values) - 1}"
+        negated = comparison.operator in ("ne", "empty")
+        return f"{'NOT ' * negated}coalesce({self._holds(comparison, value)}, false)"
+
+    def _value(self, comparison: Comparison) -> str:
+        field = comparison.field
+        self.columns.update(field.columns)
+        if field.table:
+            self.tables.add(field.table)
+        if field.filters:
+            return self._aggregate(comparison)
+        if field.type == "segments":
+            self.sources.append(self.definitions.segments[comparison.value].condition)
+            return f"({self._condition(self.sources[-1], False)})"
+        if field.type == "tags":
+            return f"(m.tags ? {self._bind(fold(comparison.value))})"
+        if field.type == "address":
+            return self._distance_km(comparison.value.location)
+        if field.sql:
+            self.changes_with_time |= "m.now" in field.sql
+            return f"({field.sql})::{_SQL_TYPES[field.type]}"
+        assert field.read
+        read = partial(_data_as, comparison.type, field.read) if field.type == "any" else field.read
+        return self._given(_SQL_TYPES[comparison.type], read)
+
+    def _holds(self, comparison: Comparison, seen: str) -> str:
+        """`ne` and `empty` give the test that they negate. Each test reads `seen` once."""
+        operator, value = "eq" if comparison.operator == "ne" else comparison.operator, comparison.value
+        if operator == "has":
+            return seen
+        if operator == "within_distance":
+            return f"{seen} <= {self._bind(value.in_km)}"
+        if operator in ("empty", "not_empty"):
+            return f"btrim({seen}) <> ''" if comparison.type == "text" else f"{seen} IS NOT NULL"
+        if comparison.type in ("date", "timestamp"):
+            return self._in_period(comparison, seen)
+        if comparison.type != "text":
+            return (
+                f"{seen} = ANY({self._bind(value)})"
+                if operator == "in"
+                else f"{seen} {_SIGNS[operator]} {self._bind(value)}"
+            )
+        seen = f"lower(btrim({seen}))"
+        if operator == "in":
+            return f"{seen} = ANY(ARRAY(SELECT lower(unnest({self._bind(value)}::text[]))))"
+        wanted = f"lower({self._bind(value)})"
+        if operator == "contains":
+            return f"strpos({seen}, {wanted}) > 0"
+        return f"starts_with({seen}, {wanted})" if operator == "starts_with" else f"{seen} = {wanted}"
+
+    def _in_period(self, comparison: Comparison, seen: str) -> str:
+        operator, value = comparison.operator, comparison.value
+        self.changes_with_time |= operator in periods.RELATIVE or value is None
+        if comparison.field.path == "member.birthday" and operator in periods.RELATIVE:
+            days = self._given("text[]", partial(periods.anniversaries, operator, value))
+            return f"to_char({seen}, 'MM-DD') = ANY({days})"
+        if comparison.type == "date":
+            return f"{seen} <@ {self._given('daterange', partial(periods.date_range, operator, value))}"
+        return f"{seen} <@ {self._given('tstzrange', partial(periods.timestamp_range, operator, value))}"
+
+    def _aggregate(self, comparison: Comparison) -> str:
+        table, filters = comparison.field.table, comparison.filters
+        state = fold(filters.state) if filters.state else "completed" if table == "orders" else None
+        tests = [
+            "member_id = m.id",
+            f"state = {self._bind(state)}" if state else "state IN ('booked', 'attended')",
+        ]
+        for name in ("class_name", "instructor", "purchase_type", "location"):
+            if wanted := getattr(filters, name):
+                tests.append(f"lower({name}) = lower({self._bind(wanted.strip())})")
+        if filters.same_location:
+            tests.append(
+                f"lower(location) = lower({self._given('text', lambda facts: facts.of_record('location'))})"
+            )
+        # A booking first seen at its check-in was booked no later than that.
+        moment = _REACHED_STATE_AT.get(state or "", "coalesce(booked_at, checked_in_at, state_at)")
+        if (within := filters.within) is not None:
+            self.changes_with_time = True
+            start = self._given("timestamptz", lambda at: within.before(at.now, at.zone))
+            tests.append(f"{moment} > {start} AND {moment} <= m.now")
+        if filters.since_trigger:
+            start = self._given("timestamptz", lambda facts: facts.trigger_at)
+            trigger = self._given("text", partial(_trigger_id_in, table))
+            tests.append(f"{moment} > {start} AND external_id IS DISTINCT FROM {trigger}")
+        total = "coalesce(sum(total), 0)" if comparison.field.path == "orders.sum" else "count(*)"
+        return f"(SELECT {total} FROM {table} WHERE {' AND '.join(tests)})"
+
+    def _distance_km(self, location_name: str) -> str:
+        """The chord through the WGS-84 ellipsoid, bent to the mean radius: within a metre at 100 km."""
+        location = self.definitions.locations[fold(location_name)]
+        assert location.latitude is not None and location.longitude is not None
+        self.columns |= {"latitude", "longitude", "geocoded_latitude", "geocoded_longitude"}
+        x, y, z = (
+            self._bind(part) for part in _in_space(radians(location.latitude), radians(location.longitude))
+        )
+        supplied = "m.latitude IS NOT NULL AND m.longitude IS NOT NULL"
+        return f"""(
+            SELECT {_MEAN_DIAMETER_KM} * asin(least(1, sqrt(
+                (r * cosd(lat) * cosd(lon) - {x}) ^ 2 + (r * cosd(lat) * sind(lon) - {y}) ^ 2
+                + (r * (1 - {_ECCENTRICITY_SQUARED}) * sind(lat) - {z}) ^ 2) / {_MEAN_DIAMETER_KM}))
+            FROM (SELECT CASE WHEN {supplied} THEN m.latitude ELSE m.geocoded_latitude END AS lat,
+                         CASE WHEN {supplied} THEN m.longitude ELSE m.geocoded_longitude END AS lon) place,
+                 LATERAL (SELECT {_EQUATOR_KM} / sqrt(1 - {_ECCENTRICITY_SQUARED} * sind(lat) ^ 2) AS r) curve
+            WHERE lat IS NOT NULL)"""
+
+    def _bind(self, value: Any) -> str:
+        name = f"p{len(self.params)}"
+        self.params[name] = value
+        return f"%({name})s"
+
+    def _given(self, sql_type: str, read: Callable[[Any], Any]) -> str:
+        self.givens.append((sql_type, read))
+        return f"m.g{len(self.givens) - 1}"
+
+
+def compiled(condition: Json, definitions: Definitions) -> Compiled:
+    """Cached for conditions that live as long as the definitions do: those of versions and segments."""
+    found: Compiled | None = definitions.compiled.get(id(condition))
+    if found is None:
+        found = definitions.compiled[id(condition)] = Compiled(condition, definitions, explained=True)
+    return found
+
+
+def _in_space(latitude: float, longitude: float) -> tuple[float, float, float]:
+    radius = _EQUATOR_KM / sqrt(1 - _ECCENTRICITY_SQUARED * sin(latitude) ** 2)
+    ring = radius * cos(latitude)
+    return ring * cos(longitude), ring * sin(longitude), radius * (1 - _ECCENTRICITY_SQUARED) * sin(latitude)
+
+
+def _trigger_id_in(table: str | None, facts: Facts) -> str | None:
+    kind, record_id = facts.trigger_record or (None, None)
+    return record_id if f"{kind}s" == table else None
+
+
+def _data_as(type: str, read: Callable[[Facts], Any], facts: Facts) -> Any:
+    """Event data that is not of the type compared with counts as empty."""
+    value = read(facts)
+    written = str(value).lower() if isinstance(value, bool) else value
+    with suppress(ValueError):
+        if type == "boolean":
+            return values.one_of("true", "false")(written) == "true"
+        if type == "timestamp":
+            moment = values.day_or_timestamp(value)
+            return moment if isinstance(moment, datetime) else start_of(moment, facts.zone)
+        return values.number(value) if type == "number" else values.text(written)
+    return None

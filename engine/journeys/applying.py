@@ -1,0 +1,111 @@
+"""What an outside event does to the member and its record, before any journey sees it."""
+
+from datetime import timedelta
+
+from engine.journeys.memory import Sighting
+from engine.journeys.state import Cause, MemberState
+from engine.models.events import Event
+from engine.models.members import Member
+from engine.models.records import RECORD_MODELS
+from engine.models.rows import plain
+from engine.records.attributes import MEMBER_ATTRIBUTES, RECORD_ATTRIBUTES
+from engine.records.event_types import EVENT_TYPES
+from engine.records.merging import Changes, merge_member, same_address, set_opt_out, set_tag
+from engine.records.states import REPEAT, apply_to_record
+
+_NO_LONGER_NEW = timedelta(days=7)
+_TERMS = {
+    kind: [(name, attribute.term) for name, attribute in attributes.items() if attribute.term]
+    for kind, attributes in {"member": MEMBER_ATTRIBUTES, **RECORD_ATTRIBUTES}.items()
+}
+
+
+async def apply_event(state: MemberState, event: Event) -> bool:
+    """Marks the event if it says nothing new. Returns whether the member's own details changed."""
+    member, batch, known_type = state.member, state.batch, EVENT_TYPES.get(event.type)
+    was_known, old_status, was_history = member.known, member.status, event.history
+    changes = (
+        merge_member(member, event.payload["member"], event.occurred_at) if "member" in event.payload else {}
+    )
+    if known_type and known_type.record:
+        await state.load_record(Sighting.of(event))
+        ignored = _apply_to_record(state, event, known_type.record)
+    else:
+        ignored = None if _apply_to_member(member, event, changes, old_status) else REPEAT
+    cause = Cause(event.occurred_at, event.ancestry, was_history)
+    if ignored or event.history != was_history:
+        event.ignored = ignored
+        batch.touch(event)
+    if known_type and known_type.own_doing and (not ignored or event.type.startswith("message.")):
+        member.last_active_at = max(member.last_active_at or event.occurred_at, event.occurred_at)
+    member.known = True
+    batch.touch(member)
+    _note_terms(state, event)
+    if was_known:
+        changes.pop("member.status", None)
+        if member.status != old_status:
+            changes["member.status"] = old_status, member.status
+            if member.status == "unsubscribed" and event.type != "member.unsubscribed":
+                state.cause("member.unsubscribed", None, {}, cause)
+        state.note_changes(changes, cause)
+    await state.check_segments(cause)
+    return bool(changes)
+
+
+def _apply_to_record(state: MemberState, event: Event, kind: str) -> str | None:
+    assert event.subject
+    record = state.records[kind, event.subject]
+    if record is None:
+        record = plain(RECORD_MODELS[kind])(
+            studio_id=event.studio_id, member_id=event.member_id, external_id=event.subject
+        )
+        state.records[kind, event.subject] = record
+        state.batch.add(record)
+    state.batch.touch(record)
+    return apply_to_record(record, kind, event.type, event.payload.get(kind, {}), event.occurred_at)
+
+
+def _apply_to_member(member: Member, event: Event, changes: Changes, old_status: str) -> bool:
+    """Whether the event is news."""
+    at = event.occurred_at
+    match event.type:
+        case "member.created":
+            return _announce(member, event)
+        case "member.updated":
+            return bool(changes)
+        case "member.unsubscribed":
+            set_opt_out(member, True, at)
+            return member.status == "unsubscribed" != old_status
+        case "member.resubscribed":
+            return set_opt_out(member, False, at)
+        case "tag.added" | "tag.removed":
+            assert event.subject
+            return set_tag(
+                member, event.subject, event.payload["tag"] if event.type == "tag.added" else None, at
+            )
+        case "message.opened" | "message.clicked":
+            if event.payload["channel"] == "email":
+                member.last_opened_at = max(member.last_opened_at or at, at)
+            return bool(event.payload["first"])
+        case "message.bounced":
+            if same_address(event.payload["address"], member.email):
+                member.bounced_at = member.bounced_at or at
+    return True
+
+
+def _announce(member: Member, event: Event) -> bool:
+    if member.announced:
+        return False
+    member.announced = True
+    member.joined_at = member.joined_at or event.occurred_at
+    # A booking system's first sync announces everyone it has ever had.
+    event.history = event.history or member.joined_at < event.arrived_at - _NO_LONGER_NEW
+    return True
+
+
+def _note_terms(state: MemberState, event: Event) -> None:
+    terms = state.batch.terms
+    for kind, stated in event.payload.items():
+        terms.update((term, stated[name]) for name, term in _TERMS.get(kind, ()) if stated.get(name))
+    if event.type.startswith("custom."):
+        terms.add(("event", event.type))

@@ -1,0 +1,97 @@
+"""The database side of a batch: it answers the runs' questions and writes what they did, in sets."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from engine.conditions.facts import Facts
+from engine.conditions.queries import Verdict, evaluate
+from engine.conditions.sql import Compiled
+from engine.database import Connection
+from engine.journeys.downtime import Downtime
+from engine.models.base import Base
+from engine.models.events import Event
+from engine.models.records import RECORD_MODELS, Record
+from engine.models.rows import as_json, fetch, insert_all, plain, update_all
+from engine.models.studios import Term
+from engine.text import fold
+from engine.values import MAX_ID
+from engine.workflows.setup import Setup
+
+RecordKey = tuple[UUID, str]  # member and the record's own id
+
+# Parents before the rows that refer to them.
+_TABLE_ORDER = [table.name for table in Base.metadata.sorted_tables]
+
+
+class Batch:
+    def __init__(self, db: Connection, setup: Setup, downtime: Downtime) -> None:
+        self.db = db
+        self.setup = setup
+        self.definitions = setup.definitions
+        self.studio_id = setup.definitions.studio.id
+        self.downtime = downtime
+        # By table, then by the identity of the row.
+        self.added: dict[str, dict[int, Any]] = defaultdict(dict)
+        self.changed: dict[str, dict[int, Any]] = defaultdict(dict)
+        self.terms: set[tuple[str, str]] = set()
+
+    def add(self, row: Any) -> None:
+        self.added[row.__table__.name][id(row)] = row
+
+    def touch(self, row: Any) -> None:
+        table = row.__table__.name
+        if id(row) not in self.added[table]:
+            self.changed[table][id(row)] = row
+
+    def write(self) -> None:
+        for table in _TABLE_ORDER:
+            self._write_table(table)
+        terms = {(kind, fold(label)): label for kind, label in sorted(self.terms) if len(label) <= MAX_ID}
+        rows = [
+            plain(Term)(studio_id=self.studio_id, kind=kind, key=key, label=terms[kind, key])
+            for kind, key in sorted(terms)
+        ]
+        insert_all(self.db, rows, "ON CONFLICT DO NOTHING")
+
+    def _write_table(self, table: str) -> None:
+        insert_all(self.db, list(self.added.pop(table, {}).values()))
+        update_all(self.db, list(self.changed.pop(table, {}).values()))
+
+    def test(self, condition: Compiled, subjects: list[Facts]) -> list[Verdict]:
+        for table in condition.tables:
+            self._write_table(table)
+        return evaluate(self.db, condition, subjects)
+
+    def records(self, kind: str, keys: Sequence[RecordKey]) -> list[Record | None]:
+        found = fetch(
+            self.db,
+            RECORD_MODELS[kind],
+            "JOIN json_to_recordset(%s) k(m uuid, id text) ON t.member_id = k.m AND t.external_id = k.id",
+            [as_json([{"m": member_id, "id": record_id} for member_id, record_id in keys])],
+        )
+        by_key = {(record.member_id, record.external_id): record for record in found}
+        return [by_key.get(key) for key in keys]
+
+    def earlier_events(self, types: tuple[str, ...], asks: list[tuple[UUID, datetime]]) -> list[list[Event]]:
+        """For each member, such events since a moment that earlier batches processed, in order of arrival."""
+        by_member = defaultdict(list)
+        for event in fetch(
+            self.db,
+            Event,
+            """JOIN json_to_recordset(%s) k(m uuid, since timestamptz)
+                 ON t.member_id = k.m AND t.occurred_at >= k.since
+               WHERE t.type = ANY(%s) AND t.ignored IS NULL AND NOT EXISTS (
+                   SELECT FROM inputs WHERE member_id = t.member_id AND at = t.arrived_at AND event_id = t.id)
+               ORDER BY t.arrived_at, t.id""",
+            [as_json([{"m": member_id, "since": since} for member_id, since in asks]), list(types)],
+        ):
+            by_member[event.member_id].append(event)
+        return [by_member[member_id] for member_id, _ in asks]
+
+    def workflows_entered(self, _: None, member_ids: list[UUID]) -> list[set[UUID]]:
+        query = "SELECT member_id, array_agg(DISTINCT workflow_id) FROM journeys WHERE member_id = ANY(%b) GROUP BY 1"
+        entered: dict[UUID, list[UUID]] = dict(self.db.execute(query, [member_ids], binary=True).fetchall())
+        return [set(entered.get(member_id, ())) for member_id in member_ids]

@@ -1,0 +1,71 @@
+"""Changes to all of a workflow's journeys at once. The set-up lock keeps batches and senders out meanwhile."""
+
+from datetime import datetime
+
+from engine.database import Connection
+from engine.models.journeys import UNFINISHED
+from engine.models.rows import as_json
+from engine.models.workflows import Workflow
+
+_QUEUED = "(SELECT status = 'queued' FROM messages m WHERE (m.studio_id, m.id) = (j.studio_id, j.message_id))"
+# Would be moving, or sending, but for the workflow's pause.
+_OVERDUE = (
+    f"j.status = 'waiting' AND (j.held OR j.wake_at <= %(now)s OR j.message_id IS NOT NULL AND {_QUEUED})"
+)
+
+
+def count_overdue(db: Connection, workflow: Workflow, now: datetime) -> int:
+    query = f"SELECT count(*) FROM journeys j WHERE j.workflow_id = %(workflow)s AND {_OVERDUE}"
+    [(count,)] = db.execute(query, {"workflow": workflow.id, "now": now})
+    return int(count)
+
+
+def end_journeys(
+    db: Connection, workflow: Workflow, reason: str, actor: str, now: datetime, *, only_overdue: bool = False
+) -> None:
+    db.execute(
+        f"""WITH ended AS (
+                UPDATE journeys j SET status = 'exited', reason = %(reason)s, ended_at = %(now)s,
+                    wake_at = NULL, held = false, history_length = history_length + 1
+                WHERE j.workflow_id = %(workflow)s AND {_OVERDUE if only_overdue else "j.status = ANY(%(unfinished)s)"}
+                RETURNING *),
+            withdrawn AS (
+                UPDATE messages m SET status = 'cancelled', reason = %(reason)s, send_at = NULL, settled_at = %(now)s
+                FROM ended WHERE (m.studio_id, m.id) = (ended.studio_id, ended.message_id) AND m.status = 'queued')
+            INSERT INTO history (studio_id, journey_id, number, at, version, step_id, outcome, detail)
+            SELECT studio_id, id, history_length, %(now)s, version, step_id, 'exited', %(detail)s FROM ended""",
+        {
+            "workflow": workflow.id,
+            "unfinished": list(UNFINISHED),
+            "reason": reason,
+            "now": now,
+            "detail": as_json({"reason": reason, "actor": actor}),
+        },
+    )
+
+
+def release_held(db: Connection, workflow: Workflow, now: datetime) -> None:
+    db.execute(
+        "UPDATE journeys SET wake_at = least(wake_at, %s) WHERE workflow_id = %s AND status = 'waiting' AND held",
+        [now, workflow.id],
+    )
+    db.execute(
+        """UPDATE messages m SET send_at = %s, reason = NULL FROM journeys j
+           WHERE j.workflow_id = %s AND j.status = 'waiting' AND (m.studio_id, m.id) = (j.studio_id, j.message_id)
+             AND m.status = 'queued' AND m.send_at IS NULL""",
+        [now, workflow.id],
+    )
+
+
+def note_lingering_versions(db: Connection, workflow: Workflow) -> None:
+    db.execute(
+        """UPDATE workflow_versions SET lingering = number <> %(live)s AND number IN (
+               SELECT version FROM journeys WHERE workflow_id = %(workflow)s AND status = ANY(%(unfinished)s))
+           WHERE studio_id = %(studio)s AND workflow_id = %(workflow)s""",
+        {
+            "live": workflow.version,
+            "workflow": workflow.id,
+            "studio": workflow.studio_id,
+            "unfinished": list(UNFINISHED),
+        },
+    )

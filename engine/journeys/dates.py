@@ -1,0 +1,106 @@
+"""Date triggers. Each member carries a timer for their next one, so there is no sweep to miss."""
+
+from calendar import isleap
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime, time
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from engine.conditions.fields import field_named
+from engine.journeys.state import Cause, MemberState
+from engine.models.base import Json
+from engine.steps.patterns import RECORD_DATES, YEARLY_DATES, Trigger
+from engine.times import local_day, local_moment
+from engine.workflows.setup import Schedule
+
+
+class Occasion(NamedTuple):
+    moment: datetime
+    schedule: Schedule
+    record_id: str | None
+    # The year of an anniversary, or the date: editing the trigger, the date or the zone cannot repeat it.
+    name: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.schedule.workflow_key}:{self.schedule.exit_index}:{self.record_id or ''}"
+
+
+def plan_dates(state: MemberState) -> None:
+    wake_at = min((occasion.moment for occasion in _upcoming(state)), default=None)
+    if wake_at != state.member.wake_at:
+        state.member.wake_at = wake_at
+        state.batch.touch(state.member)
+
+
+def fire_dates(state: MemberState) -> None:
+    for occasion in [occasion for occasion in _upcoming(state) if occasion.moment == state.now]:
+        schedule = occasion.schedule
+        state.member.dates_fired[occasion.key] = occasion.name
+        payload: Json = {"workflow": schedule.workflow_key, "field": schedule.trigger.field}
+        if schedule.exit_index is not None:
+            payload["exit"] = schedule.exit_index
+        if schedule.trigger.record:
+            payload["record"] = schedule.trigger.record
+        state.cause("date.reached", occasion.record_id, payload, Cause(state.now, []))
+
+
+def _upcoming(state: MemberState) -> Iterator[Occasion]:
+    for schedule in state.batch.setup.schedules:
+        for record_id, day in _dates(state, schedule.trigger):
+            for name, occasion_day in _occasions(schedule.trigger, day, state):
+                occasion = Occasion(
+                    _moment(schedule.trigger, occasion_day, state.zone), schedule, record_id, name
+                )
+                if occasion.moment >= state.now and state.member.dates_fired.get(occasion.key) != name:
+                    yield occasion
+                    break
+
+
+def _dates(state: MemberState, trigger: Trigger) -> Iterator[tuple[str | None, date]]:
+    assert trigger.field
+    if trigger.field in RECORD_DATES:
+        for (kind, record_id), record in state.records.items():
+            matters = (
+                record and kind == trigger.record and RECORD_DATES[trigger.field] in (None, record.state)
+            )
+            if matters and (value := getattr(record, trigger.field.partition(".")[2])):
+                yield record_id, local_day(value, state.zone)
+        return
+    field = field_named(trigger.field, state.batch.definitions)
+    assert field and field.read
+    with suppress(ValueError, TypeError):  # a custom field may hold a value from when it had another type
+        if value := field.read(state.facts()):
+            yield None, local_day(value, state.zone) if isinstance(value, date) else date.fromisoformat(value)
+
+
+def _occasions(trigger: Trigger, day: date, state: MemberState) -> Iterator[tuple[str, date]]:
+    if trigger.field not in YEARLY_DATES:
+        if day.year >= 1900:
+            yield day.isoformat(), day
+        return
+    now, zone = state.now, state.zone
+    about = (
+        trigger.before.after(now, zone)
+        if trigger.before
+        else trigger.after.before(now, zone)
+        if trigger.after
+        else now
+    )
+    # The day of joining is not an anniversary, but "30 days after" counts from it.
+    first_year = max(day.year + (0 if trigger.after else 1), about.year - 1)
+    for year in range(first_year, first_year + 4):
+        leap_day_missing = (day.month, day.day) == (2, 29) and not isleap(year)
+        yield str(year), date(year, day.month, day.day - leap_day_missing)
+
+
+def _moment(trigger: Trigger, day: date, zone: ZoneInfo) -> datetime:
+    assert trigger.time
+    offset, sign = (trigger.before, -1) if trigger.before else (trigger.after, 1)
+    if not offset:
+        return local_moment(day, time.fromisoformat(trigger.time), zone)
+    return (
+        local_moment(offset.shift_day(day, sign), time.fromisoformat(trigger.time), zone)
+        + sign * offset.elapsed
+    )

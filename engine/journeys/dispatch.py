@@ -1,0 +1,95 @@
+"""Runs a studio's batches for real: commits them, and sets aside the one member who makes a batch raise."""
+
+import logging
+from collections.abc import Callable
+from datetime import datetime
+from uuid import UUID
+
+import psycopg
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
+
+from engine.database import Connection
+from engine.journeys.rounds import BATCH_SIZE, NOT_SET_ASIDE, Round
+from engine.models.events import SetAside
+from engine.models.tenancy import studio_id_of
+from engine.records.intake import Clock
+from engine.text import printable
+
+log = logging.getLogger(__name__)
+
+
+def dispatch(session: Session, clock: Clock, on_full: Callable[[], None] = lambda: None) -> int:
+    """Runs one batch and returns its number of members. `on_full` can call in another worker."""
+    batch = Round(session, clock())
+    members = batch.claim_due()
+    if len(members) == BATCH_SIZE:
+        on_full()
+    try:
+        if members:
+            batch.run(members)
+        session.commit()
+    except Exception as error:
+        _undo(session, error)
+        _split(session, clock, [member.id for member in members])
+    return len(members)
+
+
+def _split(session: Session, clock: Clock, member_ids: list[UUID]) -> None:
+    if len(member_ids) == 1:
+        _step_through(session, clock, member_ids[0])
+        return
+    for half in (member_ids[: len(member_ids) // 2], member_ids[len(member_ids) // 2 :]):
+        try:
+            batch = Round(session, clock())
+            if members := batch.claim(half):
+                batch.run(members)
+            session.commit()
+        except Exception as error:
+            _undo(session, error)
+            _split(session, clock, half)
+
+
+def _step_through(session: Session, clock: Clock, member_id: UUID) -> None:
+    """One input at a time, so that those before the bad one have their effect."""
+    now = clock()
+    try:
+        while members := (batch := Round(session, now, size=1)).claim([member_id]):
+            taken = batch.run(members)
+            session.commit()
+            if not taken:
+                return
+    except Exception as error:
+        _undo(session, error)
+        log.exception("Set aside member %s", member_id)
+        row = {
+            "studio_id": studio_id_of(session),
+            "member_id": member_id,
+            "error": printable(repr(error), 2000),
+        }
+        session.execute(insert(SetAside).values(row).on_conflict_do_nothing())
+        session.commit()
+
+
+def _undo(session: Session, error: Exception) -> None:
+    """Trouble with the database is nobody's fault: it is raised again, and the heartbeat retries."""
+    in_trouble = psycopg.OperationalError | OperationalError | psycopg.errors.IdleInTransactionSessionTimeout
+    if isinstance(error, in_trouble) and not isinstance(error, psycopg.errors.ProgramLimitExceeded):
+        session.invalidate()
+        raise error
+    session.rollback()
+
+
+def next_work(db: Connection, studio_id: UUID | None = None) -> list[tuple[UUID, datetime]]:
+    """For one studio or for all that have any: when an input or a timer is next due."""
+    query = f"""
+        SELECT * FROM (SELECT id, least(
+            (SELECT at FROM inputs i WHERE studio_id = studios.id
+             AND {NOT_SET_ASIDE.format("i", "member_id")} ORDER BY number LIMIT 1),
+            (SELECT wake_at FROM journeys j WHERE studio_id = studios.id AND wake_at IS NOT NULL
+             AND {NOT_SET_ASIDE.format("j", "member_id")} ORDER BY wake_at LIMIT 1),
+            (SELECT wake_at FROM members m WHERE studio_id = studios.id AND wake_at IS NOT NULL
+             AND {NOT_SET_ASIDE.format("m", "id")} ORDER BY wake_at LIMIT 1)) AS at
+        FROM studios {"WHERE id = %(studio)s" if studio_id else ""} OFFSET 0) due WHERE at IS NOT NULL"""
+    return db.execute(query, {"studio": studio_id}).fetchall()

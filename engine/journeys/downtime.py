@@ -1,0 +1,48 @@
+"""Times when events could not be accepted. Deadlines in them wait for the sender's retries."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from sqlalchemy.orm import Session
+
+from engine.database import Connection, raw
+
+BEAT = 5  # seconds between a web server's calls of `note_intake`
+_SUSPICIOUS = timedelta(seconds=3 * BEAT)
+_LONG = timedelta(minutes=1)
+_GRACE = timedelta(minutes=15)
+
+
+def note_intake(session: Session, now: datetime) -> None:
+    db = raw(session)
+    continued = db.execute(
+        "UPDATE intake_periods SET seen_at = greatest(seen_at, %s) WHERE seen_at >= %s", [now, now - _LONG]
+    )
+    if not continued.rowcount:
+        db.execute("INSERT INTO intake_periods VALUES (%s, %s) ON CONFLICT DO NOTHING", [now, now])
+
+
+@dataclass
+class Downtime:
+    # Deadlines after the first moment, up to the second, move to the third.
+    gaps: list[tuple[datetime, datetime, datetime]] = field(default_factory=list)
+
+    def fair(self, deadline: datetime) -> datetime:
+        for start, end, moved in self.gaps:
+            if start < deadline <= end:
+                deadline = moved
+        return deadline
+
+
+def load_downtime(db: Connection, now: datetime) -> Downtime:
+    downtime = Downtime()
+    for seen_at, back_at in db.execute(
+        "SELECT seen_at, lead(started_at) OVER (ORDER BY started_at) FROM intake_periods ORDER BY started_at"
+    ):
+        if back_at and back_at - seen_at > _LONG:
+            downtime.gaps.append((seen_at, back_at, back_at + _GRACE))
+        elif not back_at and now - seen_at > _SUSPICIOUS:
+            # Still down. The journey looks again later, when it is known for how long.
+            look_again = _GRACE if now - seen_at > _LONG else timedelta(seconds=BEAT)
+            downtime.gaps.append((seen_at, now, now + look_again))
+    return downtime

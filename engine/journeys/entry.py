@@ -1,0 +1,107 @@
+"""Whether an event starts a journey, and starting it."""
+
+from engine.journeys.advancing import advance, end
+from engine.journeys.memory import Memory, Sighting
+from engine.journeys.state import MemberState
+from engine.journeys.trip import Trip
+from engine.models.base import Json
+from engine.models.events import Event
+from engine.models.journeys import Journey, Refusal
+from engine.models.rows import plain
+from engine.workflows.setup import LiveWorkflow
+
+LONGEST_CHAIN = 10
+
+_JourneyRow, _RefusalRow = plain(Journey), plain(Refusal)
+
+
+async def start_journeys(state: MemberState, event: Event) -> None:
+    setup = state.batch.setup
+    if "workflow" in event.payload:
+        # Dates, enrolments and `start_workflow` are addressed to one workflow.
+        addressed = setup.by_key.get(event.payload["workflow"])
+        workflows = [addressed] if addressed and "exit" not in event.payload else []
+        workflows = [w for w in workflows if w.graph.settings.trigger.record == event.payload.get("record")]
+    else:
+        workflows = [w for w in setup.by_trigger.get(event.type, ()) if w.graph.settings.trigger.fits(event)]
+    for workflow in workflows:
+        if workflow.status_for_entry(state.now) != "deactivated":
+            await _try_entry(state, workflow, event)
+
+
+async def _try_entry(state: MemberState, workflow: LiveWorkflow, event: Event) -> None:
+    settings, trigger = workflow.graph.settings, Sighting.of(event)
+    if reason := await _obstacle(state, workflow, event):
+        return _refuse(state, workflow, event, reason)
+    detail = None
+    if settings.trigger.condition:
+        holds, saw = await state.test(settings.trigger.condition, state.facts(trigger))
+        detail = {"saw": saw}
+        if not holds:
+            return _refuse(state, workflow, event, "condition", detail)
+    if workflow.key in event.ancestry or len(event.ancestry) >= LONGEST_CHAIN:
+        reason = "loop" if workflow.key in event.ancestry else "chain_too_long"
+        return _refuse(state, workflow, event, reason, {"ancestry": event.ancestry})
+    if settings.entry == "one_at_a_time":
+        for errored in [trip for trip in state.trips if trip.workflow is workflow]:
+            end(state, errored, "superseded")
+    await advance(state, _enter(state, workflow, event, trigger, detail), arriving=True)
+    return None
+
+
+async def _obstacle(state: MemberState, workflow: LiveWorkflow, event: Event) -> str | None:
+    settings = workflow.graph.settings
+    if workflow.status_for_entry(state.now) == "paused":
+        return "paused"
+    if settings.purpose == "marketing" and state.member.status != "subscribed":
+        return state.member.status
+    if settings.entry == "once" and await state.has_entered(workflow.id):
+        return "already_entered"
+    if settings.entry == "one_at_a_time":
+        rivals = (t for t in state.trips if t.workflow is workflow and t.journey.status != "errored")
+    elif event.payload.get("enrolled"):
+        # Enrolling adds nobody who is there already.
+        rivals = (
+            t for t in state.trips if t.workflow is workflow and t.memory.trigger.record_id == event.subject
+        )
+    else:
+        return None
+    return "in_progress" if any(rivals) else None
+
+
+def _enter(
+    state: MemberState, workflow: LiveWorkflow, event: Event, trigger: Sighting, detail: Json | None
+) -> Trip:
+    journey = _JourneyRow(
+        studio_id=event.studio_id,
+        member_id=event.member_id,
+        workflow_id=workflow.id,
+        version=workflow.version,
+        event_id=event.id,
+        started_at=state.now,
+        reached_at=state.now,
+        on_time_at=state.now,
+    )
+    trip = Trip(journey, Memory(trigger, event.ancestry), workflow, workflow.graph)
+    state.begin(trip)
+    state.log(trip, "entered", detail)
+    assert trip.graph.first
+    journey.step_id = trip.graph.first.id
+    return trip
+
+
+def _refuse(
+    state: MemberState, workflow: LiveWorkflow, event: Event, reason: str, detail: Json | None = None
+) -> None:
+    state.batch.add(
+        _RefusalRow(
+            studio_id=event.studio_id,
+            event_id=event.id,
+            workflow_id=workflow.id,
+            member_id=event.member_id,
+            version=workflow.version,
+            at=state.now,
+            reason=reason,
+            detail=detail,
+        )
+    )

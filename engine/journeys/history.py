@@ -1,0 +1,54 @@
+"""The codes in a journey's history and in refusals, with the words for each."""
+
+# HistoryRow.outcome. A message with a wait has two rows: "sent" or "skipped", then "then" or "else".
+OUTCOMES = {
+    "entered": "Entered the workflow",  # detail: saw
+    "waited": "Waited",  # detail: late
+    "then": "Took the first branch",  # detail: saw, or event and event_id
+    "else": "Took the second branch",  # detail: saw
+    "passed": "Met the condition",  # detail: saw
+    "sent": "Sent",  # detail: message_id, unknown
+    "skipped": "Not sent",  # detail: message_id, reason
+    "done": "Done",
+    "already_done": "Not repeated, as an earlier version had done it",
+    "goal": "Reached a goal",  # detail: name
+    "exited": "Left the workflow",  # detail: reason, and saw, event or actor
+    "errored": "Stopped by an error",  # detail: reason
+    "rewound": "Went back to wait, as the time had moved",
+    "moved": "Moved to a new version",  # detail: actor
+    "paused": "Paused",  # detail: actor
+    "resumed": "Resumed",  # detail: actor
+    "retried": "Tried again",  # detail: actor
+}
+
+EXIT_REASONS = {
+    "not_matched": "did not meet a condition",
+    "rejected": "met a condition for leaving",
+    "exit_step": "reached an exit step",
+    "exit_event": "did something that ends this workflow",
+    "booking_cancelled": "the booking was cancelled",
+    "unsubscribed": "unsubscribed",
+    "bounced": "their email address bounced",
+    "deactivated": "the workflow was deactivated",
+    "superseded": "a new journey replaced this errored one",
+    "stopped_by_staff": "stopped by staff",
+}
+
+SKIP_REASONS = {
+    "no_address": "there is no working address",
+    "no_consent": "they have not agreed to it",
+    "frequency_cap": "they had reached the daily limit of messages",
+    "too_late": "it was too late",
+}
+
+# Refusal.reason
+REFUSALS = {
+    "condition": "the trigger's condition was not met",  # detail: saw
+    "already_entered": "they have been through this workflow, which runs once",
+    "in_progress": "they were already in this workflow",
+    "paused": "the workflow was paused",
+    "unsubscribed": "they had unsubscribed",
+    "bounced": "their email address had bounced",
+    "loop": "the workflow would have started itself",  # detail: ancestry
+    "chain_too_long": "ten workflows had already started one another",  # detail: ancestry
+}

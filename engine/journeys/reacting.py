@@ -1,0 +1,94 @@
+"""What an event does to journeys: it ends some, then resumes some, then starts some."""
+
+from uuid import UUID
+
+from engine.journeys.advancing import advance, end, end_if_cancelled, rewind_if_moved
+from engine.journeys.entry import start_journeys
+from engine.journeys.memory import Sighting
+from engine.journeys.state import MemberState
+from engine.journeys.trip import Trip
+from engine.models.events import Event
+from engine.records.event_types import record_kind
+
+# The loop guard makes every cascade finite, but ten workflows can still multiply each other.
+_MOST_CAUSED = 5000
+
+
+async def react(state: MemberState, event: Event, *, member_changed: bool = False) -> None:
+    state.processed.append(event)
+    if event.type == "tag.added":
+        state.batch.terms.add(("tag", event.payload["tag"]))
+    if state.trips:
+        record_id = event.subject if record_kind(event) else None
+        await _end_journeys(state, event, record_id)
+        if event.type in ("message.opened", "message.clicked"):
+            _note_engagement(state, event)
+        await _resume_journeys(state, event, record_id, member_changed or event.type == "field.changed")
+    if not event.ignored and not event.history:
+        await start_journeys(state, event)
+
+
+async def react_to_caused(state: MemberState) -> None:
+    for _ in range(_MOST_CAUSED):
+        if not state.caused:
+            return
+        await react(state, state.caused.popleft())
+    raise RuntimeError(f"Workflows caused more than {_MOST_CAUSED:,} events from one input.")
+
+
+async def _end_journeys(state: MemberState, event: Event, record_id: str | None) -> None:
+    status = state.member.status
+    for trip in list(state.trips):
+        settings = trip.graph.settings
+        if status != "subscribed" and settings.purpose == "marketing":
+            end(state, trip, status)
+        elif (
+            event.type == "booking.cancelled"
+            and record_id
+            and trip.concerns(record_id)
+            and end_if_cancelled(state, trip)
+        ):
+            continue
+        elif settings.exit_on and not event.ignored and await _is_exit_event(state, trip, event):
+            end(state, trip, "exit_event", {"event": event.type, "event_id": event.id})
+
+
+async def _is_exit_event(state: MemberState, trip: Trip, event: Event) -> bool:
+    if event.occurred_at < trip.memory.trigger.occurred_at:
+        return False
+    for index, ending in enumerate(trip.graph.settings.exit_on):
+        if event.type != "date.reached":
+            fits = ending.fits(event) and event.payload.get("workflow") in (None, trip.workflow.key)
+        else:
+            fits = ending.event == event.type and (event.payload["workflow"], event.payload.get("exit")) == (
+                trip.workflow.key,
+                index,
+            )
+        if fits and (
+            not ending.condition
+            or (await state.test(ending.condition, state.facts(Sighting.of(event), trip))).holds
+        ):
+            return True
+    return False
+
+
+def _note_engagement(state: MemberState, event: Event) -> None:
+    message_id = UUID(event.subject)
+    for trip in state.trips:
+        if message_id in (trip.journey.message_id, trip.memory.last_email):
+            reports = trip.memory.opened if event.type == "message.opened" else trip.memory.clicked
+            reports.setdefault(message_id, event.arrived_at)
+            state.touched.add(trip)
+
+
+async def _resume_journeys(
+    state: MemberState, event: Event, record_id: str | None, member_changed: bool
+) -> None:
+    for trip in list(state.trips):
+        if trip.journey.status == "errored":
+            continue
+        if record_id and trip.concerns(record_id):
+            rewound = bool(trip.memory.fired) and rewind_if_moved(state, trip)
+            await advance(state, trip, event, arriving=rewound)
+        elif member_changed or (not event.ignored and trip.node.step.listens_to(event.type)):
+            await advance(state, trip, event)

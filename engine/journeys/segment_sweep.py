@@ -1,0 +1,51 @@
+"""Finds the members whom time alone has moved into or out of a segment that a workflow listens to."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from sqlalchemy.orm import Session
+
+from engine.conditions.queries import StudioQuery
+from engine.conditions.sql import compiled
+from engine.database import Connection, raw
+from engine.records.intake import look_again
+from engine.workflows.setup import Setup, setup_of
+
+HOUR = timedelta(hours=1)
+
+
+def top_of_hour(moment: datetime) -> datetime:
+    return moment.replace(minute=0, second=0, microsecond=0)
+
+
+def timed_segments(setup: Setup) -> list[str]:
+    return [
+        key
+        for key, condition in setup.watched_segments.items()
+        if compiled(condition, setup.definitions).changes_with_time
+    ]
+
+
+def first_drift(db: Connection, setup: Setup, moments: Sequence[datetime]) -> dict[UUID, datetime]:
+    """For each member, the first of these moments at which their noted segments would be out of date."""
+    drift: dict[UUID, datetime] = {}
+    for key in timed_segments(setup):
+        for member_id, moment in StudioQuery(db, setup.watched_segments[key], setup.definitions, moments).run(
+            "SELECT m.id, min(m.now) FROM {source} WHERE m.known AND {test} <> (%(key)s = ANY(m.segments)) GROUP BY 1",
+            key=key,
+        ):
+            drift[member_id] = min(moment, drift.get(member_id, moment))
+    return drift
+
+
+def studios_to_sweep(db: Connection, now: datetime) -> list[UUID]:
+    query = "SELECT id FROM studios WHERE segments_swept_at IS NULL OR segments_swept_at < %s"
+    return [studio_id for (studio_id,) in db.execute(query, [top_of_hour(now)])]
+
+
+def sweep_segments(session: Session, now: datetime) -> None:
+    """The members' own runs decide what has changed, so a repeated or stale sweep is harmless."""
+    db, setup = raw(session), setup_of(session)
+    look_again(session, first_drift(db, setup, [now]), now)
+    db.execute("UPDATE studios SET segments_swept_at = %s WHERE id = %s", [now, setup.definitions.studio.id])

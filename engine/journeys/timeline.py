@@ -1,0 +1,62 @@
+"""Takes one member's inputs and timers in their order in time."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from engine.journeys.advancing import advance
+from engine.journeys.applying import apply_event
+from engine.journeys.dates import fire_dates, plan_dates
+from engine.journeys.reacting import react, react_to_caused
+from engine.journeys.state import Cause, MemberState
+from engine.models.events import Event
+
+# When it arrived, and the event; without one, a reason to look again.
+Arrival = tuple[datetime, Event | None]
+
+
+async def catch_up(state: MemberState, arrivals: Iterable[Arrival], until: datetime | None) -> None:
+    """Then fires the timers due by `until`; None leaves them, as more inputs may come first."""
+    for at, event in arrivals:
+        await fire_timers(state, at, inclusive=False)
+        state.now = max(state.now, at)
+        if event:
+            await react(state, event, member_changed=await apply_event(state, event))
+        else:
+            await look_again(state)
+        await settle(state)
+    if until:
+        await fire_timers(state, until, inclusive=True)
+
+
+async def look_again(state: MemberState) -> None:
+    await state.check_segments(Cause(state.now, []))
+    for trip in [trip for trip in state.trips if trip.message and trip.message.settled_at]:
+        if trip.message:  # an earlier one's events may have ended it
+            await advance(state, trip)
+            await react_to_caused(state)
+
+
+async def fire_timers(state: MemberState, until: datetime, *, inclusive: bool) -> None:
+    while (due := next_timer(state)) and (due < until or (inclusive and due == until)):
+        state.now = max(state.now, due)
+        for trip in [trip for trip in state.trips if trip.journey.wake_at == due]:
+            if trip.journey.wake_at == due:  # an earlier one's events may have moved it
+                await advance(state, trip, by_timer=True)
+                await react_to_caused(state)
+        if state.member.wake_at == due:
+            fire_dates(state)
+        await settle(state)
+
+
+def next_timer(state: MemberState) -> datetime | None:
+    return min(
+        filter(None, [state.member.wake_at, *(trip.journey.wake_at for trip in state.trips)]), default=None
+    )
+
+
+async def settle(state: MemberState) -> None:
+    """Finishes what the last input or timer set going."""
+    if state.caused:
+        await react_to_caused(state)
+    if state.batch.setup.schedules or state.member.wake_at:
+        plan_dates(state)

@@ -1,0 +1,42 @@
+"""An unfinished journey in memory."""
+
+from dataclasses import dataclass
+
+from engine.journeys.memory import Memory, Sighting
+from engine.models.journeys import Journey
+from engine.models.messages import Message
+from engine.workflows.document import Graph, Node
+from engine.workflows.setup import LiveWorkflow
+
+
+@dataclass(eq=False, slots=True)
+class Trip:
+    journey: Journey
+    memory: Memory
+    workflow: LiveWorkflow
+    graph: Graph
+    message: Message | None = None
+
+    @property
+    def node(self) -> Node:
+        assert self.journey.step_id
+        return self.graph.nodes[self.journey.step_id]
+
+    def sightings_at(self, node: Node) -> list[Sighting]:
+        """What is at hand at a step, innermost first, ending with the trigger."""
+        found = self.memory.found
+        return [*(found[wait.id] for wait in reversed(node.inside) if wait.id in found), self.memory.trigger]
+
+    def source_at(self, node: Node) -> Sighting:
+        """The event that brought the record at hand."""
+        if node.inside:
+            return next(
+                (sighting for sighting in self.sightings_at(node) if sighting.kind), self.memory.trigger
+            )
+        return self.memory.trigger
+
+    def concerns(self, record_id: str) -> bool:
+        memory = self.memory
+        return memory.trigger.record_id == record_id or any(
+            s.record_id == record_id for s in memory.found.values()
+        )

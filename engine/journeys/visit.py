@@ -1,0 +1,167 @@
+"""Everything a step can see and do while a journey is at it."""
+
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from engine.conditions.facts import Facts
+from engine.conditions.queries import Verdict
+from engine.journeys.memory import Sighting
+from engine.journeys.questions import Question
+from engine.journeys.state import Cause, MemberState
+from engine.journeys.trip import Trip
+from engine.messages.rules import expiry_after_lateness
+from engine.messages.text import Rendered, text_of
+from engine.models.base import Base, Json
+from engine.models.events import Event
+from engine.models.messages import Message
+from engine.models.records import Record
+from engine.models.rows import plain
+from engine.records.merging import merge_member
+from engine.steps.anchors import TRIGGER_TIME
+from engine.workflows.document import Node
+
+Row = TypeVar("Row", bound=Base)
+
+
+class Visit:
+    def __init__(
+        self,
+        state: MemberState,
+        trip: Trip,
+        node: Node,
+        event: Event | None = None,
+        *,
+        arriving: bool = False,
+        by_timer: bool = False,
+    ) -> None:
+        self.state, self.trip, self.node, self.step_id = state, trip, node, node.id
+        self.journey, self.memory, self.workflow, self.message = (
+            trip.journey,
+            trip.memory,
+            trip.workflow,
+            trip.message,
+        )
+        self.member, self.now, self.zone = state.member, state.now, state.zone
+        self.definitions = state.batch.definitions
+        self.event = event  # the one being processed, when it is why the step runs again
+        self._arriving, self._by_timer = arriving, by_timer
+
+    # Time
+
+    def has_passed(self, deadline: datetime) -> bool:
+        """At a tie events come first, so only its own timer ends a wait right at the deadline."""
+        return deadline < self.now or (deadline == self.now and self._by_timer)
+
+    def has_come(self, moment: datetime) -> bool:
+        return self.has_passed(moment) or (moment == self.now and self._arriving)
+
+    def fair_deadline(self, deadline: datetime | None) -> datetime | None:
+        return deadline and self.state.batch.downtime.fair(deadline)
+
+    def on_time(self, moment: datetime) -> datetime:
+        """When the journey would leave this step without pauses and outages, if it then waited for `moment`."""
+        journey = self.journey
+        moment = max(moment, journey.on_time_at)
+        # A timer that an edit moved into the past makes nobody late.
+        return moment if journey.held else max(moment, self.now - (journey.reached_at - journey.on_time_at))
+
+    def anchor(self, name: str, source: Sighting | None = None) -> datetime | None:
+        if name == TRIGGER_TIME:
+            return self.memory.trigger.occurred_at
+        return getattr(self.record_of(source or self.source), name, None)
+
+    # Reading
+
+    @property
+    def source(self) -> Sighting:
+        return self.trip.source_at(self.node)
+
+    def source_of(self, kind: str) -> Sighting:
+        return next(sighting for sighting in self.trip.sightings_at(self.node) if sighting.kind == kind)
+
+    def record_of(self, sighting: Sighting) -> Record | None:
+        return self.state.record_of(sighting)
+
+    def facts(self) -> Facts:
+        facts = self.state.facts(self.source, self.trip)
+        if self.node.inside:
+            facts.data = next((s.data for s in self.trip.sightings_at(self.node) if s.data), {})
+        return facts
+
+    def test(self, condition: Json, about: Sighting | None = None) -> Question[Verdict]:
+        return self.state.test(condition, self.state.facts(about, self.trip) if about else self.facts())
+
+    async def render(self, source: str) -> Rendered:
+        text = text_of(source)
+        fetched = (await self.test(text.database_question)).saw if text.database_question else ()
+        return text.render(self.facts(), self.definitions, fetched)
+
+    # Writing
+
+    def log(self, outcome: str, detail: Json | None = None) -> None:
+        self.state.log(self.trip, outcome, detail)
+
+    def acted(self) -> None:
+        self.memory.done.append(self.step_id)
+        self.memory.fired.clear()
+
+    def add(self, model: type[Row], **columns: Any) -> Row:
+        row = plain(model)(
+            studio_id=self.member.studio_id, member_id=self.member.id, created_at=self.now, **columns
+        )
+        self.state.batch.add(row)
+        return row
+
+    async def cause(self, event_type: str, subject: str | None, payload: Json) -> None:
+        """Tells of a write that the step has just made."""
+        self.state.cause(event_type, subject, payload, self._cause)
+        await self._after_write()
+
+    async def update_member(self, stated: Json) -> None:
+        self.state.note_changes(merge_member(self.member, stated, self.now), self._cause)
+        await self._after_write()
+
+    async def _after_write(self) -> None:
+        self.state.batch.touch(self.member)
+        await self.state.check_segments(self._cause)
+
+    @property
+    def _cause(self) -> Cause:
+        return Cause(self.now, [*self.memory.ancestry, self.workflow.key])
+
+    def queue(self, channel: str, subject: str | None, body: Rendered, address: str | None = None) -> None:
+        """Puts the step's message in the outbox, or rewrites it if it is still there."""
+        purpose = self.trip.graph.settings.purpose
+        message = self.trip.message
+        if message is None:
+            message = self.add(
+                Message,
+                journey_id=self.journey.id,
+                step_id=self.step_id,
+                channel=channel,
+                purpose=purpose,
+                send_at=self.now,
+            )
+            self.trip.message, self.journey.message_id = message, message.id
+        elif message.reason == "quiet_hours":
+            message.send_at = self.now  # the member's zone may have changed
+        message.subject, message.body, message.inserted, message.address = (
+            subject,
+            body.text,
+            body.inserted,
+            address,
+        )
+        message.expires_at = None if channel == "webhook" else self._expiry(message)
+        self.state.batch.touch(message)
+
+    def _expiry(self, message: Message) -> datetime | None:
+        limits = []
+        if countdown := self.memory.countdown:
+            anchor = self.anchor(countdown.anchor, countdown.source)
+            limits.append(countdown.missed_at or (anchor or self.now) + timedelta(seconds=countdown.grace))
+        trigger = self.memory.trigger
+        if trigger.kind == "booking" or trigger.type == "date.reached":
+            limits.append(
+                expiry_after_lateness(message, self.journey.on_time_at, self.zone, self.definitions.studio)
+            )
+        return min(limits, default=None)

@@ -1,0 +1,157 @@
+"""Takes messages out of the outbox, checking each at that moment, and records how they went.
+
+Whoever sends must commit between `claim` and the hand-over, and claim no more than can go at once:
+after a crash, every message that is still `sending` is unknown.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+from uuid import UUID
+
+from sqlalchemy.orm import Session
+
+from engine.database import Connection, raw
+from engine.journeys.rounds import NOT_SET_ASIDE
+from engine.messages.rules import CAP_PERIOD, Clear, Hold, Skip, counts_towards_cap, judge
+from engine.models.members import Member
+from engine.models.messages import PREVIEW, Message
+from engine.models.rows import as_json, fetch, update_all
+from engine.models.tenancy import studio_id_of
+from engine.records.intake import look_again
+from engine.workflows.setup import Setup, hold_setup
+
+CHANNELS = ("email", "sms", "push", "webhook")
+
+# A member with unprocessed events is left for later: one of them may be an opt-out or a cancellation.
+_HAS_INPUTS = "EXISTS (SELECT FROM inputs i WHERE i.member_id = t.member_id)"
+_DUE = f"""
+    JOIN members m ON (m.studio_id, m.id) = (t.studio_id, t.member_id)
+    WHERE t.studio_id = %s AND t.status = 'queued' AND t.channel = ANY(%s) AND t.send_at <= %s
+      AND NOT {_HAS_INPUTS} AND {NOT_SET_ASIDE.format("t", "member_id")}
+    ORDER BY t.send_at, t.id LIMIT %s FOR NO KEY UPDATE OF m, t SKIP LOCKED"""
+_CLAIM_COLUMNS = ("status", "reason", "address", "send_at", "attempts", "provider", "sent_at", "settled_at")
+
+
+@dataclass
+class Claim:
+    setup: Setup
+    outgoing: list[tuple[Message, Member]] = field(default_factory=list)
+    # Also counts those skipped and held. If it is not zero, claim again.
+    examined: int = 0
+
+
+@dataclass(frozen=True)
+class Result:
+    message_id: UUID
+    # "queued" only when the provider certainly did not take it, or deduplicates; then give `retry_at`.
+    status: Literal["sent", "failed", "unknown", "queued"]
+    reason: str | None = None
+    provider_id: str | None = None
+    retry_at: datetime | None = None
+
+
+def claim(session: Session, channels: Collection[str], provider: str, limit: int, now: datetime) -> Claim:
+    """Marks as `sending` the due messages that may go; the others are skipped or held."""
+    db, result = raw(session), Claim(hold_setup(session))
+    studio = result.setup.definitions.studio
+    messages = fetch(db, Message, _DUE, [studio.id, list(channels), now, limit])
+    if not messages:
+        return result
+    member_ids = list({message.member_id for message in messages})
+    members = {
+        m.id: m for m in fetch(db, Member, "WHERE studio_id = %s AND id = ANY(%b)", [studio.id, member_ids])
+    }
+    holds, counted = _journey_holds(db, result.setup, messages), _counted(db, member_ids, now)
+    for message in messages:
+        member = members[message.member_id]
+        match holds.get(message.id) or judge(message, member, studio, counted[member.id], now):
+            case "ended":
+                message.status, message.send_at, message.settled_at = "cancelled", None, now
+            case "paused":
+                message.send_at, message.reason = None, "paused"
+            case Hold(until):
+                message.send_at, message.reason = until, "quiet_hours"
+            case Skip(reason):
+                message.status, message.reason, message.send_at, message.settled_at = (
+                    "skipped",
+                    reason,
+                    None,
+                    now,
+                )
+            case Clear(address):
+                message.status, message.reason, message.address = "sending", None, address
+                message.provider, message.sent_at, message.attempts = provider, now, message.attempts + 1
+                counted[member.id] += [now] * counts_towards_cap(message)
+                result.outgoing.append((message, member))
+    update_all(db, messages, _CLAIM_COLUMNS)
+    look_again(session, {message.member_id for message in messages if message.status == "skipped"}, now)
+    result.examined = len(messages)
+    return result
+
+
+def _journey_holds(db: Connection, setup: Setup, messages: Sequence[Message]) -> dict[UUID, str]:
+    """Read after the members are locked, so it sees all that was committed before."""
+    holds = {}
+    for message_id, is_current, status, workflow_id, has_inputs in db.execute(
+        f"""SELECT t.id, j.message_id = t.id AND j.ended_at IS NULL, j.status, j.workflow_id, {_HAS_INPUTS}
+            FROM messages t JOIN journeys j ON (j.studio_id, j.id) = (t.studio_id, t.journey_id)
+            WHERE t.studio_id = %s AND t.id = ANY(%b)""",
+        [setup.definitions.studio.id, [message.id for message in messages]],
+    ):
+        if not is_current:
+            holds[message_id] = "ended"
+        elif "paused" in (status, setup.workflows[workflow_id].status):
+            holds[message_id] = "paused"
+        elif has_inputs:
+            holds[message_id] = "later"
+    return holds
+
+
+def _counted(db: Connection, member_ids: list[UUID], now: datetime) -> dict[UUID, list[datetime]]:
+    counted = defaultdict(list)
+    for member_id, sent_at in db.execute(
+        """SELECT member_id, sent_at FROM messages WHERE member_id = ANY(%b) AND sent_at > %s
+           AND purpose = 'marketing' AND channel <> 'webhook' AND status <> 'failed'""",
+        [member_ids, now - CAP_PERIOD],
+    ):
+        counted[member_id].append(sent_at)
+    return counted
+
+
+def settle(session: Session, results: Sequence[Result], now: datetime) -> None:
+    """Records the outcomes of claimed messages, and lets their journeys go on."""
+    if not results:
+        return
+    settled = raw(session).execute(
+        """UPDATE messages t SET status = r.status, reason = r.reason, provider_id = r.provider_id,
+               send_at = r.retry_at,
+               sent_at = CASE WHEN r.status <> 'queued' THEN t.sent_at END,
+               settled_at = CASE WHEN r.status <> 'queued' THEN %s::timestamptz END
+           FROM json_to_recordset(%s) r(message_id uuid, status text, reason text, provider_id text, retry_at timestamptz)
+           WHERE t.studio_id = %s AND t.id = r.message_id AND t.status = 'sending'
+           RETURNING t.member_id, t.status""",
+        [now, as_json(results), studio_id_of(session)],
+    )
+    look_again(session, {member_id for member_id, status in settled if status != "queued"}, now)
+
+
+def deliver_to_preview(session: Session, channels: Collection[str], now: datetime, limit: int = 500) -> int:
+    """For channels without a provider. Returns how many messages it looked at."""
+    claimed = claim(session, channels, PREVIEW, limit, now)
+    settle(session, [Result(message.id, "sent") for message, _ in claimed.outgoing], now)
+    return claimed.examined
+
+
+def next_sending(db: Connection, studio_id: UUID | None = None) -> list[tuple[UUID, str, datetime]]:
+    """For one studio or for all: when each channel that has queued messages is next due."""
+    return db.execute(
+        f"""SELECT studios.id, channel, first.send_at FROM studios, unnest(%(channels)s::text[]) channel, LATERAL (
+                SELECT send_at FROM messages t WHERE t.studio_id = studios.id AND t.channel = channel.channel
+                AND t.status = 'queued' AND t.send_at IS NOT NULL AND {NOT_SET_ASIDE.format("t", "member_id")}
+                ORDER BY send_at LIMIT 1) first
+            {"WHERE studios.id = %(studio)s" if studio_id else ""}""",
+        {"channels": list(CHANNELS), "studio": studio_id},
+    ).fetchall()

@@ -1,0 +1,98 @@
+"""The one shape of a step: its settings, a sentence, its checks, and one method that returns an outcome."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from engine.conditions.facts import Scope
+from engine.errors import Problem
+from engine.models.base import Json
+from engine.shapes import Key, Shape
+
+if TYPE_CHECKING:
+    from engine.journeys.visit import Visit
+
+Family = Literal["wait", "branch", "message", "action", "end"]
+# The result of a step that has written its own history row.
+LOGGED = ""
+
+
+@dataclass(slots=True)
+class Go:
+    """Along the fail edge if `result` is "else", otherwise along the next edge."""
+
+    result: str
+    detail: Json | None = None
+    # When the next step would have been reached without pauses and outages, if this step changes that.
+    on_time_at: datetime | None = None
+
+
+@dataclass(slots=True)
+class Park:
+    until: datetime | None = None
+
+
+@dataclass(slots=True)
+class Exit:
+    reason: str
+    detail: Json | None = None
+
+
+@dataclass(slots=True)
+class Error:
+    reason: str
+
+
+Outcome = Go | Park | Exit | Error
+
+
+class Step(Shape):
+    """A step that parks is run again whenever something may have changed, and during a pause its outcome
+    is put off. It therefore works from the journey's state, never from why it was woken."""
+
+    title: ClassVar[str]
+    family: ClassVar[Family]
+    parks: ClassVar[bool] = False
+
+    id: Key | None = None
+    type: str
+
+    @property
+    def acts(self) -> bool:
+        return self.family in ("message", "action")
+
+    @property
+    def branch_labels(self) -> tuple[str, str] | None:
+        """What `then` and `else` mean, for a step that has them."""
+        return None
+
+    def describe(self, scope: Scope) -> str:
+        raise NotImplementedError
+
+    def check(self, scope: Scope) -> Iterator[Problem]:
+        """Problems that depend on the studio or the step's place, with pointers from the step."""
+        return iter(())
+
+    def scope_of_then(self, scope: Scope) -> Scope:
+        return scope
+
+    def scope_after(self, scope: Scope) -> Scope:
+        return scope
+
+    def listens_to(self, event_type: str) -> bool:
+        return False
+
+    async def run(self, visit: "Visit") -> Outcome:
+        raise NotImplementedError
+
+
+def problems_of(pointer: str, check: Callable[..., Any], *args: Any) -> Iterator[Problem]:
+    try:
+        check(*args)
+    except ValueError as error:
+        yield Problem(pointer, str(error))
+
+
+def name_of(things: dict[str, Any], key: str) -> str:
+    return f"“{things[key].name if key in things else key}”"

@@ -1,0 +1,32 @@
+"""Small rules about people's text that many parts share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def fold(text: str) -> str:
+    """The form in which tags and names compare: without case or outer spaces."""
+    return text.strip().lower()
+
+
+def listed(words: Iterable[str], joiner: str = "or") -> str:
+    *most, last = words
+    return f"{', '.join(most)} {joiner} {last}" if most else last
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def printable(value: object, longest: int) -> str:
+    """A value as an error message may show and store it, however long or odd it is."""
+    return str(value)[:longest].encode(errors="replace").decode().replace("\0", "")
+
+
+def quoted(value: object) -> str:
+    return f"“{printable(value, 80)}”"
+
+
+def suggestion(word: object, choices: Iterable[str]) -> str:
+    close = get_close_matches(str(word)[:80], list(choices), n=1, cutoff=0.7)
+    return f" Did you mean “{close[0]}”?" if close else ""

@@ -1,0 +1,74 @@
+"""A workflow document: its settings, and its steps as nodes with a next edge and a fail edge."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from engine.models.base import Json
+from engine.shapes import Label, Shape, filled_text
+from engine.steps.base import Step
+from engine.steps.catalogue import STEP_KINDS
+from engine.steps.patterns import Trigger
+from engine.steps.wait_for import WaitFor
+
+BRANCHES = ("then", "else")
+
+
+class Document(Shape):
+    name: Label | None = Field(None, description="Shown to staff. The key if absent.")
+    description: Annotated[str, filled_text(2000)] | None = Field(None, description="A note for staff.")
+    entry: Literal["once", "one_at_a_time", "every_time"] = Field(description="How often a member can enter.")
+    purpose: Literal["marketing", "service"] = Field(
+        "marketing", description="Service messages ignore opt-outs, quiet hours and the daily cap."
+    )
+    trigger: Trigger = Field(description="What starts a journey.")
+    exit_on: list[Trigger] = Field([], max_length=20, description="Events that end a journey.")
+    exit_on_cancel: bool = Field(True, description="Whether cancelling the booking at hand ends the journey.")
+    steps: list[Any] = Field(description="The steps, in order.")
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    id: str
+    step: Step
+    # The waits in whose `then` it stands, outermost first: they decide the record at hand.
+    inside: tuple["Node", ...]
+    next: "Node | None" = None
+    fail: "Node | None" = None
+
+
+class Graph:
+    """A document that has been checked and whose steps have ids."""
+
+    def __init__(self, document: Json) -> None:
+        self.settings = Document.read(document)
+        self.nodes: dict[str, Node] = {}
+        self.first = self._link(document["steps"], None, ())
+
+    def _link(self, steps: list[Json], then_what: Node | None, inside: tuple[Node, ...]) -> Node | None:
+        for raw in reversed(steps):
+            node = self.nodes[raw["id"]] = Node(raw["id"], read_step(raw), inside)
+            inside_then = (*inside, node) if isinstance(node.step, WaitFor) else inside
+            node.next = self._link(raw.get("then") or [], then_what, inside_then)
+            node.fail = self._link(raw.get("else") or [], then_what, inside)
+            then_what = node
+        return then_what
+
+
+def read_step(raw: Json) -> Step:
+    return STEP_KINDS[raw["type"]].read(own_settings(raw))
+
+
+def own_settings(raw: Json) -> Json:
+    return {key: value for key, value in raw.items() if key not in BRANCHES}
+
+
+def walk(steps: Any) -> Iterator[Json]:
+    """Every step in reading order. It passes over whatever in a draft is not a step."""
+    for raw in steps if isinstance(steps, list) else ():
+        if isinstance(raw, dict):
+            yield raw
+            for branch in BRANCHES:
+                yield from walk(raw.get(branch))

@@ -1,0 +1,114 @@
+"""Saving and deleting drafts."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from engine import values
+from engine.database import Lock, lock_studio, raw
+from engine.definitions import Definitions
+from engine.errors import Conflict, Invalid
+from engine.models.base import Json
+from engine.models.tenancy import studio_id_of
+from engine.models.workflows import Workflow, WorkflowVersion
+from engine.workflows.setup import changing_setup, definitions_of
+from engine.workflows.step_ids import random_step_id, with_step_ids
+from engine.workflows.validation import Review
+
+
+def find_workflow(session: Session, key: str) -> Workflow | None:
+    return session.scalar(select(Workflow).where(Workflow.key == key)) if values.KEY.fullmatch(key) else None
+
+
+def live_document(session: Session, workflow: Workflow) -> Json | None:
+    query = select(WorkflowVersion.document).filter_by(workflow_id=workflow.id, number=workflow.version)
+    return session.scalar(query) if workflow.version else None
+
+
+def review_of(document: Any, key: str, definitions: Definitions) -> Review:
+    """As the workflow `key`, which other steps can name even before it is saved."""
+    names = {key: key, **definitions.workflow_names}
+    startable = set(definitions.startable) - {key}
+    if _trigger_event(document) == "workflow.started":
+        startable.add(key)
+    return Review(document, replace(definitions, workflow_names=names, startable=startable, compiled={}))
+
+
+def save_document(
+    session: Session,
+    key: str,
+    document: Any,
+    actor: str,
+    now: datetime,
+    new_id: Callable[[], str] = random_step_id,
+) -> Workflow:
+    """Saves a complete, valid document as the draft, or raises Invalid. A new workflow has draft_revision 1."""
+    review_of(document, key, definitions_of(session)).raise_problems()
+    return save_draft(session, key, document, actor, now, new_id=new_id)
+
+
+def save_draft(
+    session: Session,
+    key: str,
+    draft: Json,
+    actor: str,
+    now: datetime,
+    *,
+    seen_revision: int | None = None,
+    new_id: Callable[[], str] = random_step_id,
+) -> Workflow:
+    """Saves a draft that may be incomplete. With `seen_revision`, refuses to overwrite a later save."""
+    try:
+        values.key(key)
+    except ValueError as error:
+        raise Invalid.at("", str(error)) from None
+    lock_studio(raw(session), Lock.DRAFTS, studio_id_of(session))
+    workflow = session.scalar(select(Workflow).filter_by(key=key).execution_options(populate_existing=True))
+    if workflow and seen_revision not in (None, workflow.draft_revision):
+        raise Conflict(f"{workflow.draft_saved_by} has changed this draft since you loaded it.")
+    draft = with_step_ids(draft, workflow.draft if workflow else None, new_id)
+    name = draft.get("name") or key
+    # Other workflows know an unpublished one by its draft's name and trigger.
+    if workflow is None or (
+        not workflow.version
+        and (name, _trigger_event(draft)) != (workflow.name, _trigger_event(workflow.draft))
+    ):
+        with changing_setup(session, now):
+            workflow = workflow or Workflow(key=key, draft_revision=0, created_at=now)
+            workflow.name = name
+            _write(workflow, draft, actor, now)
+            session.add(workflow)
+    else:
+        _write(workflow, draft, actor, now)
+    return workflow
+
+
+def _write(workflow: Workflow, draft: Json, actor: str, now: datetime) -> None:
+    workflow.draft, workflow.draft_saved_by, workflow.draft_saved_at = draft, actor, now
+    workflow.draft_revision += 1
+
+
+def delete_workflow(session: Session, workflow: Workflow, now: datetime) -> None:
+    with changing_setup(session, now):
+        session.refresh(workflow)
+        has_run = (
+            raw(session)
+            .execute("SELECT FROM journeys WHERE workflow_id = %s LIMIT 1", [workflow.id])
+            .rowcount
+        )
+        if has_run:
+            raise Conflict(
+                "A workflow that has run is kept, for its members' history. Deactivate it instead."
+            )
+        if workflow.status in ("active", "paused"):
+            raise Conflict("Deactivate the workflow before deleting it.")
+        session.delete(workflow)
+
+
+def _trigger_event(document: Any) -> Any:
+    trigger = document.get("trigger") if isinstance(document, dict) else None
+    return trigger.get("event") if isinstance(trigger, dict) else None

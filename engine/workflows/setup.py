@@ -1,0 +1,223 @@
+"""A studio's set-up as the engine reads it: cached by revision, and changed only under the studio's lock."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from threading import Lock as ThreadLock
+from uuid import UUID
+
+from cachetools import LRUCache
+from sqlalchemy.orm import Session
+
+from engine.conditions.facts import Scope
+from engine.conditions.syntax import check_condition
+from engine.database import Connection, Lock, lock_studio, raw, wake_after_commit
+from engine.definitions import Definitions, load_definitions
+from engine.errors import Conflict
+from engine.journeys import baselines
+from engine.models.base import Json, new_id
+from engine.models.journeys import UNFINISHED
+from engine.models.tenancy import studio_id_of
+from engine.steps.patterns import Trigger
+from engine.values import END_OF_TIME
+from engine.workflows.document import Graph, walk
+from engine.workflows.validation import Review
+
+
+@dataclass(eq=False)
+class LiveWorkflow:
+    """A workflow that has been published."""
+
+    id: UUID
+    key: str
+    name: str
+    status: str
+    version: int
+    document: Json
+    changes: list[tuple[datetime, str]] = field(default_factory=list)  # when it took each status
+    graphs: dict[int, Graph] = field(default_factory=dict)
+
+    @property
+    def graph(self) -> Graph:
+        if self.version not in self.graphs:
+            self.graphs[self.version] = Graph(self.document)
+        return self.graphs[self.version]
+
+    def graph_of(self, db: Connection, studio_id: UUID, version: int) -> Graph:
+        if version != self.version and version not in self.graphs:
+            query = "SELECT document FROM workflow_versions WHERE studio_id = %s AND workflow_id = %s AND number = %s"
+            [(document,)] = db.execute(query, [studio_id, self.id, version])
+            self.graphs[version] = Graph(document)
+        return self.graph if version == self.version else self.graphs[version]
+
+    def status_for_entry(self, at: datetime) -> str:
+        """Its status then, unless a deactivation since would have ended the journey anyway."""
+        status = "deactivated"
+        for changed_at, changed_to in reversed(self.changes):
+            if changed_to == "deactivated":
+                break
+            if changed_at <= at:
+                return changed_to
+        return status
+
+    def paused_until(self, at: datetime) -> datetime | None:
+        until = END_OF_TIME
+        for changed_at, changed_to in reversed(self.changes):
+            if changed_at <= at:
+                return until if changed_to == "paused" else None
+            until = changed_at
+        return None
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A `date.reached` of a workflow's trigger or, with `exit_index`, of its `exit_on`."""
+
+    workflow_key: str
+    exit_index: int | None
+    trigger: Trigger
+
+
+@dataclass(eq=False)
+class Setup:
+    definitions: Definitions
+    workflows: dict[UUID, LiveWorkflow]  # oldest first, which is the order in which one event starts them
+    # Old versions that journeys are still on, as of loading.
+    lingering: list[tuple[LiveWorkflow, Json]] = field(default_factory=list)
+
+    @cached_property
+    def running(self) -> list[LiveWorkflow]:
+        return [workflow for workflow in self.workflows.values() if workflow.status != "deactivated"]
+
+    @cached_property
+    def by_key(self) -> dict[str, LiveWorkflow]:
+        return {workflow.key: workflow for workflow in self.running}
+
+    @cached_property
+    def by_trigger(self) -> dict[str, list[LiveWorkflow]]:
+        index: dict[str, list[LiveWorkflow]] = defaultdict(list)
+        for workflow in self.running:
+            index[event := workflow.document["trigger"]["event"]].append(workflow)
+            if event == "booking.created":
+                index["waitlist.promoted"].append(workflow)
+        return dict(index)
+
+    @cached_property
+    def documents_in_use(self) -> list[tuple[LiveWorkflow, Json]]:
+        return [(workflow, workflow.document) for workflow in self.running] + self.lingering
+
+    @cached_property
+    def watched_segments(self) -> dict[str, Json]:
+        """The condition of each segment that a trigger, an exit or a wait listens to."""
+        segments = self.definitions.segments
+        keys = {
+            part.get("segment")
+            for _, document in self.documents_in_use
+            for part in (document["trigger"], *document.get("exit_on", ()), *walk(document["steps"]))
+        }
+        return {key: segment.condition for key, segment in segments.items() if key in keys}
+
+    @cached_property
+    def schedules(self) -> list[Schedule]:
+        return [
+            Schedule(workflow.key, index, Trigger.read(raw_trigger))
+            for workflow in self.running
+            for index, raw_trigger in (
+                (None, workflow.document["trigger"]),
+                *enumerate(workflow.document.get("exit_on", ())),
+            )
+            if raw_trigger["event"] == "date.reached"
+        ]
+
+
+_cache: LRUCache[UUID, Setup] = LRUCache(maxsize=1024)
+_cache_lock = ThreadLock()
+
+
+def setup_of(session: Session) -> Setup:
+    """Shared between threads: read it, never change it."""
+    db, studio_id = raw(session), studio_id_of(session)
+    [(revision,)] = db.execute("SELECT revision FROM studios WHERE id = %s", [studio_id])
+    with _cache_lock:
+        setup = _cache.get(studio_id)
+    if setup is None or setup.definitions.studio.revision != revision:
+        setup = _load(db, studio_id)
+        with _cache_lock:
+            _cache[studio_id] = setup
+    return setup
+
+
+def definitions_of(session: Session) -> Definitions:
+    return setup_of(session).definitions
+
+
+def hold_setup(session: Session) -> Setup:
+    """The set-up, which then cannot change until this transaction ends."""
+    lock_studio(raw(session), Lock.SETUP, studio_id_of(session), shared=True)
+    return setup_of(session)
+
+
+@contextmanager
+def changing_setup(session: Session, now: datetime) -> Iterator[Setup]:
+    """Wraps any change to the studio, its definitions or its workflows, and yields the set-up before it.
+
+    No batch runs until the transaction ends. Raises Conflict, and undoes the change, if it would make a
+    live workflow or a segment invalid.
+    """
+    db, studio_id = raw(session), studio_id_of(session)
+    lock_studio(db, Lock.SETUP, studio_id)
+    before = setup_of(session)
+    with session.begin_nested():
+        yield before
+        raw(session).execute("UPDATE studios SET revision = %s WHERE id = %s", [new_id(), studio_id])
+        after = setup_of(session)
+        _refuse_breakage(after)
+        baselines.follow_change(db, before, after, now)
+    wake_after_commit(session, studio_id)
+
+
+def _refuse_breakage(setup: Setup) -> None:
+    for segment in setup.definitions.segments.values():
+        if problems := check_condition(segment.condition, Scope(setup.definitions)):
+            raise Conflict(f"That would break the segment “{segment.name}”: {problems[0].detail}")
+    for workflow, document in setup.documents_in_use:
+        if problems := Review(document, setup.definitions).problems:
+            where = (
+                "the live workflow" if document is workflow.document else "journeys on an earlier version of"
+            )
+            raise Conflict(f"That would break {where} “{workflow.name}”: {problems[0].detail}")
+
+
+def _load(db: Connection, studio_id: UUID) -> Setup:
+    # The studio is read first, so a change that commits meanwhile leaves this copy with the old revision.
+    definitions = load_definitions(db, studio_id)
+    setup = Setup(definitions, {})
+    startable = set()
+    for workflow_id, key, name, status, version, document, drafted_trigger in db.execute(
+        """SELECT w.id, w.key, w.name, w.status, w.version, v.document, w.draft #>> '{trigger,event}'
+           FROM workflows w LEFT JOIN workflow_versions v
+             ON (v.studio_id, v.workflow_id, v.number) = (w.studio_id, w.id, w.version)
+           WHERE w.studio_id = %s ORDER BY w.id""",
+        [studio_id],
+    ):
+        definitions.workflow_names[key] = name
+        if (document["trigger"]["event"] if document else drafted_trigger) == "workflow.started":
+            startable.add(key)
+        if document:
+            setup.workflows[workflow_id] = LiveWorkflow(workflow_id, key, name, status, version, document)
+    definitions.startable = startable
+    query = "SELECT workflow_id, at, status FROM status_changes WHERE studio_id = %s ORDER BY id"
+    for workflow_id, at, status in db.execute(query, [studio_id]):
+        if workflow_id in setup.workflows:
+            setup.workflows[workflow_id].changes.append((at, status))
+    for workflow_id, document in db.execute(
+        """SELECT v.workflow_id, v.document FROM workflow_versions v
+           WHERE v.studio_id = %s AND v.lingering AND EXISTS (
+               SELECT FROM journeys WHERE workflow_id = v.workflow_id AND status = ANY(%s) AND version = v.number)""",
+        [studio_id, list(UNFINISHED)],
+    ):
+        setup.lingering.append((setup.workflows[workflow_id], document))
+    return setup

@@ -1,0 +1,100 @@
+"""Redis, which holds only wake-ups, and the database sessions of actors."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from functools import cache
+from math import ceil
+from typing import Any, TypeVar
+from uuid import UUID
+
+from dramatiq import Message
+from dramatiq.brokers.redis import RedisBroker
+from redis import Redis, RedisError
+from sqlalchemy import Engine, event
+from sqlalchemy.orm import Session
+
+from engine.database import connect
+from engine.models.base import utcnow
+from engine.models.tenancy import scope_to
+from engine.settings import settings
+
+# Dramatiq keeps delayed messages in memory and stops firing new ones when it holds too many.
+HORIZON = timedelta(minutes=1)
+# How long a wake-up that never started blocks its twins.
+_PATIENCE_MS = 4000
+
+log = logging.getLogger(__name__)
+Function = TypeVar("Function", bound=Callable[..., None])
+ACTORS: dict[str, tuple[Callable[..., None], str]] = {}
+
+
+@cache
+def redis_client() -> Redis:
+    return Redis.from_url(settings().redis_url, socket_timeout=2, socket_connect_timeout=2)
+
+
+@cache
+def broker() -> RedisBroker:
+    # No middleware: retries and time limits belong to the work's rows in PostgreSQL.
+    return RedisBroker(client=redis_client(), middleware=[])  # type: ignore[no-untyped-call]
+
+
+@cache
+def database() -> Engine:
+    return connect(settings().database_url)
+
+
+@contextmanager
+def session_for(studio_id: UUID | str | None = None) -> Iterator[Session]:
+    with Session(database(), expire_on_commit=False) as session:
+        if studio_id:
+            scope_to(session, UUID(str(studio_id)))
+        yield session
+
+
+def wake(actor: str, *args: Any, queue: str = "default", at: datetime | None = None) -> None:
+    """Asks for one run of an actor, unless the same is already on its way.
+
+    A wake-up may be lost, so the heartbeat must be able to find the same work in PostgreSQL.
+    """
+    texts = tuple(map(str, args))
+    wait = at - utcnow() if at else timedelta()
+    if wait > HORIZON:
+        return
+    delay_ms = max(0, ceil(wait / timedelta(milliseconds=1)))
+    key = _key(actor, *texts, *([f"{at:%M%S%f}"] if delay_ms else []))
+    try:
+        if redis_client().set(key, 1, nx=True, px=delay_ms or _PATIENCE_MS):
+            message: Message[Any] = Message(
+                queue_name=queue, actor_name=actor, args=texts, kwargs={}, options={}
+            )
+            broker().enqueue(message, delay=delay_ms or None)
+    except RedisError as error:
+        log.warning("Could not wake %s: %s", actor, error)
+
+
+def actor(queue: str = "default") -> Callable[[Function], Function]:
+    """Makes a function of text arguments an actor, known to `wake` by its name. Needs no broker yet."""
+
+    def register(function: Function) -> Function:
+        def run(*args: str) -> None:
+            redis_client().delete(_key(function.__name__, *args))
+            function(*args)
+
+        ACTORS[function.__name__] = run, queue
+        return function
+
+    return register
+
+
+def _key(*parts: Any) -> str:
+    return ":".join(map(str, ("waking", *parts)))
+
+
+@event.listens_for(Session, "after_commit")
+def _wake_studios(session: Session) -> None:
+    if settings().redis_url and not session.in_nested_transaction():
+        for studio_id in session.info.pop("wake", ()):
+            wake("dispatch", studio_id)
