@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import socket
+import threading
 import time
 from typing import Any
 
@@ -13,9 +14,12 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from engine.errors import OperatorError
+from engine.journeys.downtime import BEAT, note_intake
+from engine.models.base import utcnow
 from engine.settings import settings
 from tasks.supervisor import GRACE, Child
 from webapp.app import create_app
+from webapp.extensions import session
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +78,22 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
             "control_socket_disable": True,
             "proc_name": "regulars",
             "logger_class": _OurLogs,
+            "post_worker_init": self._start_beating,
         }
         for name, value in options.items():
             self.cfg.set(name, value)
+
+    def _start_beating(self, worker: Any) -> None:
+        threading.Thread(target=self._beat, args=[worker], daemon=True).start()
+
+    def _beat(self, worker: Any) -> None:
+        """Records that events can be accepted. The gaps in that record move deadlines."""
+        while worker.alive:
+            try:
+                with self._app.app_context():
+                    note_intake(session(), utcnow())
+                    session().commit()
+                time.sleep(BEAT)
+            except Exception as error:
+                log.warning("Events cannot be accepted", extra={"error": error})
+                time.sleep(1)

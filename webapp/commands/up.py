@@ -11,6 +11,7 @@ from engine.errors import OperatorError
 from engine.operations.state import sending_is_held
 from engine.settings import ADDRESS_FILE, settings
 from tasks.supervisor import Supervisor
+from tasks.worker import worker_children
 from webapp.installation import open_session, serving
 from webapp.server import claim_port, host_option, port_option, web_child
 
@@ -36,7 +37,7 @@ def command(port: int, host: str, demo: bool) -> None:
                     click.echo(f"Its data is in {settings().data_dir}.")
                 return healthy
 
-            Supervisor([web_child(listener)], private).run(announce)
+            Supervisor([web_child(listener), *worker_children()], private).run(announce)
     click.echo("Regulars has stopped.")
 
 

@@ -1,16 +1,27 @@
 """For load balancers and monitors. No sign-in."""
 
-from apiflask import APIBlueprint
-from sqlalchemy import text
+from datetime import timedelta
 
+from flask import Blueprint
+from sqlalchemy import func, select
+
+from engine.journeys.downtime import BEAT
+from engine.models.base import utcnow
+from engine.models.events import IntakePeriod
+from tasks.heartbeat import workers_alive
 from webapp import access
 from webapp.extensions import session
 
-blueprint = APIBlueprint("health", __name__, enable_openapi=False)
+blueprint = Blueprint("health", __name__)
 
 
 @blueprint.get("/healthz")
 @access.public
-def healthz() -> dict[str, str]:
-    session().execute(text("SELECT 1"))
-    return {"status": "ok"}
+def healthz() -> tuple[dict[str, str], int]:
+    # The web servers write this every few seconds, so it also shows that writes succeed.
+    written_at = session().scalar(select(func.max(IntakePeriod.seen_at)))
+    if not written_at or utcnow() - written_at > timedelta(seconds=3 * BEAT):
+        return {"status": "unavailable", "detail": "The database is not taking writes."}, 503
+    if not workers_alive():
+        return {"status": "unavailable", "detail": "No worker is running, or Redis is down."}, 503
+    return {"status": "ok"}, 200
