@@ -123,14 +123,14 @@ def day_or_timestamp(value: Any) -> date | datetime:
 
 
 def zone(value: Any) -> str:
-    if type(value) is not str or value.strip().lower() not in _zones():
+    if type(value) is not str or value.strip().lower() not in zones():
         raise ValueError(f"{quoted(value)} is not a time zone such as America/New_York.")
-    return _zones()[value.strip().lower()]
+    return zones()[value.strip().lower()]
 
 
 @cache
-def _zones() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}
+def zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
 
 
 def email(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Options for the time zone, currency and country pickers."""
+"""Options for pickers: time zones, currencies and countries."""
 
 from datetime import date
 from functools import cache
@@ -6,19 +6,26 @@ from functools import cache
 from babel import Locale
 from babel.numbers import get_territory_currencies
 from phonenumbers import SUPPORTED_REGIONS
+from wtforms import SelectChoice
 
-from engine.accounts.studios import time_zones
+from engine import values
 from engine.models.base import utcnow
 
-Choices = list[tuple[str, str]]
+Choices = list[SelectChoice]
 
 _ENGLISH = Locale("en")
 _REGIONS = ("Africa", "America", "Asia", "Atlantic", "Australia", "Europe", "Indian", "Pacific")
 
 
+def choices_from(labels: dict[str, str]) -> Choices:
+    return [SelectChoice(value, label) for value, label in labels.items()]
+
+
 def time_zone_choices(current: str | None = None) -> Choices:
     """By city, so that typing its name finds it."""
-    zones = {zone for zone in time_zones() if zone.startswith(_REGIONS) or zone in ("UTC", current)}
+    zones = {
+        zone for zone in values.zones().values() if zone.startswith(_REGIONS) or zone in ("UTC", current)
+    }
     return _by_label({zone: zone_label(zone) for zone in zones})
 
 
@@ -42,4 +49,4 @@ def _currencies_in_use(today: date) -> set[str]:
 
 
 def _by_label(labels: dict[str, str]) -> Choices:
-    return sorted(labels.items(), key=lambda choice: choice[1])
+    return sorted(choices_from(labels), key=lambda choice: choice.label)

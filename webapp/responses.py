@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from flask import Flask, Response, flash, make_response, redirect, render_template, request, url_for
+from flask import Flask, Response, flash, g, make_response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError, generate_csrf
 from sqlalchemy import Select
@@ -73,7 +73,9 @@ def _refuse(status: int, message: str) -> Response:
         # The page stays as it is and shows the text. The token lets it try again after a new sign-in.
         return Response(message, status, {"X-CSRFToken": generate_csrf()}, mimetype="text/plain")
     title = _TITLES.get(status, "That didn’t work")
-    return make_response(render_template("error.html", title=title, message=message), status)
+    # The sidebar reads the database, which may be what failed.
+    template = "error.html" if "role" in g and status < 500 else "error_alone.html"
+    return make_response(render_template(template, title=title, message=message), status)
 
 
 def _hand_redirect_to_script(response: Response) -> Response:

@@ -27,18 +27,13 @@ def invite(session: Session, email: str | None, role: str, inviter_id: UUID | No
     if session.scalar(select(Teammate).join(User).where(User.email == email)):
         raise Invalid.at("/email", f"{email} is already on the team.")
     session.execute(delete(Invitation).where(Invitation.email == email))
-    invitation = Invitation(email=email, role=role, inviter_id=inviter_id)
-    session.add(invitation)
-    return _new_link(invitation)
-
-
-def renew_invitations(session: Session, email: str) -> list[str]:
-    """New links for an address's invitations, to any studio. For the operator's command line."""
-    with across_studios(session):
-        found = session.scalars(select(Invitation).where(Invitation.email == email.strip().lower()))
-        links = [_new_link(invitation) for invitation in found]
-        session.flush()
-    return links
+    secret, expires_at = new_secret(), utcnow() + LIFETIME
+    session.add(
+        Invitation(
+            email=email, role=role, digest=digest(secret), inviter_id=inviter_id, expires_at=expires_at
+        )
+    )
+    return link_to(f"/invitation/{secret}")
 
 
 def find_invitation(session: Session, secret: str) -> Invitation | None:
@@ -57,9 +52,3 @@ def accept(session: Session, invitation: Invitation, user: User) -> None:
     if not session.scalar(delete(Invitation).where(Invitation.id == invitation.id).returning(Invitation.id)):
         raise Conflict("This invitation has already been used.")
     add_teammate(session, user, invitation.role)
-
-
-def _new_link(invitation: Invitation) -> str:
-    secret = new_secret()
-    invitation.digest, invitation.expires_at = digest(secret), utcnow() + LIFETIME
-    return link_to(f"/invitation/{secret}")

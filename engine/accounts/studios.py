@@ -1,8 +1,6 @@
 """Creating a studio, and the checks on what describes one."""
 
 import re
-from functools import cache
-from zoneinfo import available_timezones
 
 from babel.core import get_global
 from babel.numbers import is_currency
@@ -14,6 +12,7 @@ from engine.errors import Invalid
 from engine.keys import key_from
 from engine.models.studios import Studio
 from engine.models.tenancy import scope_to
+from engine.values import zone
 
 _SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")
 
@@ -30,8 +29,10 @@ def create_studio(
     """Scopes the session to the new studio, which has no team yet. A demo studio is `preview_only`."""
     if not _SLUG.fullmatch(slug):
         raise Invalid.at("/slug", "A short name is up to 63 lower-case letters, digits and hyphens.")
-    if timezone not in time_zones():
-        raise Invalid.at("/timezone", f"“{timezone}” is not a time zone. Use one like America/New_York.")
+    try:
+        timezone = zone(timezone)
+    except ValueError as error:
+        raise Invalid.at("/timezone", str(error)) from None
     if not is_currency(currency.upper()):
         raise Invalid.at("/currency", f"“{currency}” is not a currency. Use a code like USD or EUR.")
     values = {
@@ -56,11 +57,6 @@ def free_slug(session: Session, name: str) -> str:
 
 
 def country_of(timezone: str) -> str | None:
-    zone = get_global("zone_aliases").get(timezone, timezone)
-    country: str | None = get_global("zone_territories").get(zone)
+    canonical = get_global("zone_aliases").get(timezone, timezone)
+    country: str | None = get_global("zone_territories").get(canonical)
     return country if country and country.isalpha() else None
-
-
-@cache
-def time_zones() -> frozenset[str]:
-    return frozenset(available_timezones() - {"localtime", "Factory"})

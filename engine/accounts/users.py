@@ -4,11 +4,11 @@ from functools import cache
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
-from email_validator import EmailNotValidError, validate_email
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
+from engine import values
 from engine.accounts.tokens import Purpose, find_token, issue_token, link_to, new_secret, spend_token
 from engine.errors import Conflict, Invalid
 from engine.models.accounts import Token, User
@@ -20,8 +20,8 @@ _hasher = PasswordHasher()
 
 def create_user(session: Session, email: str, name: str, password: str) -> User:
     """An account with no studio, which is not the operator."""
-    values = {"email": clean_email(email), "name": name, "password_hash": hash_password(password)}
-    user: User | None = session.scalar(insert(User).values(values).on_conflict_do_nothing().returning(User))
+    row = {"email": clean_email(email), "name": name, "password_hash": hash_password(password)}
+    user: User | None = session.scalar(insert(User).values(row).on_conflict_do_nothing().returning(User))
     if user is None:
         raise Invalid.at("/email", _TAKEN)
     return user
@@ -77,10 +77,9 @@ def hash_password(password: str) -> str:
 
 def clean_email(email: str) -> str:
     try:
-        validate_email(email.strip(), check_deliverability=False, test_environment=True)
-    except EmailNotValidError:
-        raise Invalid.at("/email", f"“{email}” is not an email address.") from None
-    return email.strip().lower()
+        return values.email(email).lower()
+    except ValueError as error:
+        raise Invalid.at("/email", str(error)) from None
 
 
 @cache

@@ -45,8 +45,12 @@ function confirmed(question, button) {
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")));
 }
 
-function placeMenu(menu, button) {
-  const anchor = button.getBoundingClientRect();
+function placeMenus() {
+  document.querySelectorAll("[data-menu] + .menu:popover-open").forEach(placeMenu);
+}
+
+function placeMenu(menu) {
+  const anchor = menu.previousElementSibling.getBoundingClientRect();
   const { width, height } = menu.getBoundingClientRect();
   const left = anchor.left + width < innerWidth - 48 ? anchor.left : anchor.right - width;
   const top = anchor.bottom + height + 8 < innerHeight ? anchor.bottom + 4 : anchor.top - height - 4;
@@ -63,8 +67,8 @@ async function copy(field) {
 
 const CLICKS = {
   "[data-menu]": (button) => {
-    const menu = (button.popoverTargetElement = button.nextElementSibling);
-    requestAnimationFrame(() => placeMenu(menu, button));
+    button.popoverTargetElement = button.nextElementSibling;
+    requestAnimationFrame(placeMenus);
   },
   ".menu :is(a, button)": (item) => item.closest(".menu").hidePopover(),
   "[data-open-dialog]": (button) => document.getElementById(button.dataset.openDialog).showModal(),
@@ -79,6 +83,8 @@ document.addEventListener("click", ({ target }) => {
     if (element) act(element);
   }
 });
+
+document.addEventListener("scroll", placeMenus, { capture: true, passive: true });
 
 document.addEventListener("change", ({ target }) => {
   if (target.closest("[data-submit-on-change]")) target.form.requestSubmit();

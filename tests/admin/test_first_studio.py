@@ -160,9 +160,11 @@ def test_user_reset_prints_a_link_that_works_once_and_signs_out_everyone_else(ap
     assert regulars("user reset nobody@example.com").exit_code == 1
 
 
-def test_user_reset_renews_a_lost_invitation(visitor):
-    regulars("studio create lotus --timezone UTC --owner bo@example.com")
-    assert (
-        use(visitor, regulars("user reset bo@example.com").stdout.strip(), "bo@example.com").status_code
-        == 303
-    )
+def test_only_the_command_line_replaces_the_invitation_to_a_studio_with_a_key(app, session, operator):
+    lost = json.loads(regulars("studio create lotus --timezone UTC --json").stdout)["invite_url"]
+    again = f"/operator/studios/{session.scalar(select(Studio.id).filter_by(slug='lotus'))}/invite"
+    assert operator.post(again, data={"email": "ana@example.com"}).status_code == 409
+
+    link, bo = regulars("studio invite lotus").stdout.strip(), Client.visiting(app)
+    assert use(bo, lost, "bo@example.com").status_code == 410
+    assert use(bo, link, "bo@example.com").location == "/s/lotus/"

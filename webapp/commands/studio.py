@@ -1,11 +1,20 @@
 import json
 
 import click
+from sqlalchemy import select
 
 from engine.accounts.api_keys import create_api_key
 from engine.accounts.invitations import LIFETIME, invite
 from engine.accounts.studios import create_studio
+from engine.models.accounts import AuditEntry
+from engine.models.studios import Studio
+from engine.models.tenancy import scope_to
 from webapp.installation import open_session
+
+ACTOR = "Command line"
+owner_option = click.option(
+    "--owner", metavar="EMAIL", help="The only address that may accept the invitation."
+)
 
 
 @click.group("studio")
@@ -18,7 +27,7 @@ def command() -> None:
 @click.option("--timezone", required=True, metavar="ZONE", help="Such as America/New_York.")
 @click.option("--name", help="What members and staff see. Made from SLUG by default.")
 @click.option("--currency", default="USD", show_default=True)
-@click.option("--owner", metavar="EMAIL", help="The only address that may accept the invitation.")
+@owner_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def create(
     slug: str, timezone: str, name: str | None, currency: str, owner: str | None, as_json: bool
@@ -26,7 +35,7 @@ def create(
     """Create a studio, with an API key and an invitation for its owner. Mails nothing."""
     with open_session() as session:
         studio = create_studio(session, slug, timezone, name=name, currency=currency)
-        api_key = create_api_key(session, "First key", "Command line")
+        api_key = create_api_key(session, "First key", ACTOR)
         invite_url = invite(session, owner, "owner")
         session.commit()
     if as_json:
@@ -35,3 +44,19 @@ def create(
         click.echo(f"Created {studio.name}.")
         click.echo(f"API key, shown only now: {api_key}")
         click.echo(f"Its owner joins within {LIFETIME.days} days at: {invite_url}")
+
+
+@command.command("invite")
+@click.argument("slug")
+@owner_option
+def invite_owner(slug: str, owner: str | None) -> None:
+    """Print a new link that makes someone an owner of a studio. Mails nothing."""
+    with open_session() as session:
+        studio = session.scalar(select(Studio).where(Studio.slug == slug))
+        if studio is None:
+            raise click.ClickException(f"There is no studio called “{slug}”.")
+        scope_to(session, studio.id)
+        link = invite(session, owner, "owner")
+        session.add(AuditEntry(actor=ACTOR, summary=f"Invited {owner or 'whoever has the link'} as owner"))
+        session.commit()
+    click.echo(link)

@@ -12,7 +12,7 @@ from engine.accounts.invitations import invite
 from engine.accounts.mail import mail_invitation
 from engine.accounts.team import add_teammate, team_of
 from engine.errors import Conflict
-from engine.models.accounts import Invitation, Teammate, User
+from engine.models.accounts import ApiKey, Invitation, Teammate, User
 from engine.models.studios import Studio
 from engine.models.tenancy import across_studios, scope_to
 from webapp import access
@@ -65,6 +65,12 @@ def invite_owner(studio_id: UUID) -> ResponseReturnValue:
     scope_to(session(), studio.id)
     if team_of(session()):
         raise Conflict(f"{studio.name} has an owner, who decides who else joins.")
+    if session().scalar(select(ApiKey).limit(1)):
+        # It may hold members already, and running the installation must not be a way to read them.
+        raise Conflict(
+            f"{studio.name} was created on the command line. Invite its owner there, with: "
+            f"regulars studio invite {studio.slug}"
+        )
     form = OwnerForm()
     if form.validate_on_submit():
         with form.showing_refusals():

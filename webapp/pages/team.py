@@ -5,7 +5,7 @@ from uuid import UUID
 from flask import g, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
-from wtforms import EmailField, RadioField
+from wtforms import EmailField, RadioField, SelectChoice
 
 from engine.accounts import invitations
 from engine.accounts.mail import mail_invitation
@@ -33,7 +33,7 @@ class InviteForm(Form):
     email = text_field("Email", required=True, longest=254, kind=EmailField)
     role = RadioField(
         "Role",
-        choices=lambda: [(role, role.capitalize()) for role in ROLES if access.can(role)],
+        choices=lambda: [SelectChoice(role, role.capitalize()) for role in ROLES if access.can(role)],
         default="staff",
     )
 

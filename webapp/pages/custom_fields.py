@@ -1,0 +1,102 @@
+"""The extra facts a studio keeps about its members."""
+
+from flask import render_template, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+from wtforms import RadioField
+
+from engine.errors import Invalid
+from engine.keys import key_from
+from engine.models.base import utcnow
+from engine.models.studios import CustomField
+from engine.text import fold
+from engine.values import KEY
+from engine.workflows.setup import changing_setup
+from webapp import access
+from webapp.choices import choices_from
+from webapp.extensions import session
+from webapp.forms import Form, text_field
+from webapp.responses import done, one_or_404
+
+blueprint = access.studio_blueprint("custom_fields", __name__, "/settings/custom-fields")
+
+TYPE_LABELS = {"text": "Text", "number": "Number", "boolean": "Yes or no", "date": "Date"}
+
+
+class FieldForm(Form):
+    name = text_field("Name", required=True, longest=64)
+    type = RadioField("What it holds", choices=choices_from(TYPE_LABELS), default="text")
+
+
+class NewFieldForm(FieldForm):
+    key = text_field(
+        "Name in your booking system",
+        longest=64,
+        description="Only if another system will send this field. It can’t be changed later.",
+    )
+
+
+@blueprint.get("")
+@access.admin
+def index() -> str:
+    fields = session().scalars(select(CustomField).order_by(CustomField.name)).all()
+    return render_template("settings/custom_fields.html", fields=fields, type_labels=TYPE_LABELS)
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+@access.admin
+def new() -> ResponseReturnValue:
+    form = NewFieldForm()
+    if form.validate_on_submit():
+        with form.showing_refusals():
+            with changing_setup(session(), utcnow()):
+                _save(CustomField(key=_new_key(form)), form)
+            access.audit(f"Added the custom field “{form.name.data}”")
+            return done(f"Added {form.name.data}.", url_for(".index"))
+    return form.render("settings/custom_field.html", custom_field=None)
+
+
+@blueprint.route("/<field_key>/edit", methods=["GET", "POST"])
+@access.admin
+def edit(field_key: str) -> ResponseReturnValue:
+    field = _find(field_key)
+    form = FieldForm(obj=field)
+    if form.validate_on_submit():
+        with form.showing_refusals():
+            with changing_setup(session(), utcnow()):
+                _save(field, form)
+            access.audit(f"Changed the custom field “{field.name}”")
+            return done(f"Saved {field.name}.", url_for(".index"))
+    return form.render("settings/custom_field.html", custom_field=field)
+
+
+@blueprint.post("/<field_key>/delete")
+@access.admin
+def delete(field_key: str) -> ResponseReturnValue:
+    with changing_setup(session(), utcnow()):
+        session().delete(field := _find(field_key))
+    access.audit(f"Deleted the custom field “{field.name}”")
+    return done(f"Deleted {field.name}.", url_for(".index"))
+
+
+def _find(key: str) -> CustomField:
+    return one_or_404(select(CustomField).where(CustomField.key == key))
+
+
+def _new_key(form: NewFieldForm) -> str:
+    taken = set(session().scalars(select(CustomField.key)))
+    if not (key := form.key.data):
+        return key_from(form.data["name"], taken, "field", "_")
+    if not KEY.fullmatch(key):
+        raise Invalid.at("/key", "Use letters, digits and underscores, with no spaces.")
+    if key in taken:
+        raise Invalid.at("/key", "Another field already goes by this name.")
+    return key
+
+
+def _save(field: CustomField, form: FieldForm) -> None:
+    others = session().scalars(select(CustomField.name).where(CustomField.key != field.key))
+    if fold(form.data["name"]) in map(fold, others):
+        raise Invalid.at("/name", "You already have a field with this name.")
+    field.name, field.type = form.data["name"], form.type.data
+    session().add(field)
