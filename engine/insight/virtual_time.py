@@ -26,8 +26,9 @@ class VirtualTime:
         self.down_until = now  # workers do nothing before this
         self.refused_members: set[str] = set()
         self._swept_at = now
-        # Hides the installation's real downtime, which has no place on this clock.
-        self.db.execute("CREATE TEMP TABLE IF NOT EXISTS intake_periods (LIKE intake_periods) ON COMMIT DROP")
+        # Hides the installation's real downtime and restores, which have no place on this clock.
+        for table in ("intake_periods", "installation"):
+            self.db.execute(f"CREATE TEMP TABLE IF NOT EXISTS {table} (LIKE {table}) ON COMMIT DROP")
 
     def clock(self) -> datetime:
         return self.now

@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 
 from engine.database import Connection, raw
 from engine.journeys.rounds import NOT_SET_ASIDE
+from engine.messages.restored import MAYBE_SENT, NOT_HELD, maybe_sent_at
 from engine.messages.rules import CAP_PERIOD, Clear, Hold, Skip, counts_towards_cap, judge
 from engine.models.members import Member
 from engine.models.messages import PREVIEW, Message
@@ -30,7 +31,7 @@ _HAS_INPUTS = "EXISTS (SELECT FROM inputs i WHERE i.member_id = t.member_id)"
 _DUE = f"""
     JOIN members m ON (m.studio_id, m.id) = (t.studio_id, t.member_id)
     WHERE t.studio_id = %s AND t.status = 'queued' AND t.channel = ANY(%s) AND t.send_at <= %s
-      AND NOT {_HAS_INPUTS} AND {NOT_SET_ASIDE.format("t", "member_id")}
+      AND NOT {_HAS_INPUTS} AND {NOT_SET_ASIDE.format("t", "member_id")} AND {NOT_HELD}
     ORDER BY t.send_at, t.id LIMIT %s FOR NO KEY UPDATE OF m, t SKIP LOCKED"""
 _CLAIM_COLUMNS = ("status", "reason", "address", "send_at", "attempts", "provider", "sent_at", "settled_at")
 
@@ -65,9 +66,10 @@ def claim(session: Session, channels: Collection[str], provider: str, limit: int
         m.id: m for m in fetch(db, Member, "WHERE studio_id = %s AND id = ANY(%b)", [studio.id, member_ids])
     }
     holds, counted = _journey_holds(db, result.setup, messages), _counted(db, member_ids, now)
+    maybe_sent = maybe_sent_at(db, messages, members, studio)
     for message in messages:
-        member = members[message.member_id]
-        match holds.get(message.id) or judge(message, member, studio, counted[member.id], now):
+        member, at = members[message.member_id], maybe_sent.get(message.id, now)
+        match holds.get(message.id) or judge(message, member, studio, counted[member.id], at):
             case "ended":
                 message.status, message.send_at, message.settled_at = "cancelled", None, now
             case "paused":
@@ -79,15 +81,20 @@ def claim(session: Session, channels: Collection[str], provider: str, limit: int
                     "skipped",
                     reason,
                     None,
-                    now,
+                    at,
                 )
+            case Clear(address) if message.id in maybe_sent:
+                message.status, message.reason, message.address = "unknown", MAYBE_SENT, address
+                message.send_at, message.sent_at, message.settled_at = None, at, at
             case Clear(address):
                 message.status, message.reason, message.address = "sending", None, address
                 message.provider, message.sent_at, message.attempts = provider, now, message.attempts + 1
                 counted[member.id] += [now] * counts_towards_cap(message)
                 result.outgoing.append((message, member))
     update_all(db, messages, _CLAIM_COLUMNS)
-    look_again(session, {message.member_id for message in messages if message.status == "skipped"}, now)
+    look_again(
+        session, {message.member_id for message in messages if message.status in ("skipped", "unknown")}, now
+    )
     result.examined = len(messages)
     return result
 
@@ -152,6 +159,6 @@ def next_sending(db: Connection, studio_id: UUID | None = None) -> list[tuple[UU
                 SELECT send_at FROM messages t WHERE t.studio_id = studios.id AND t.channel = channel.channel
                 AND t.status = 'queued' AND t.send_at IS NOT NULL AND {NOT_SET_ASIDE.format("t", "member_id")}
                 ORDER BY send_at LIMIT 1) first
-            {"WHERE studios.id = %(studio)s" if studio_id else ""}""",
+            WHERE {NOT_HELD} {"AND studios.id = %(studio)s" if studio_id else ""}""",
         {"channels": list(CHANNELS), "studio": studio_id},
     ).fetchall()
