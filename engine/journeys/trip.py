@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from engine.journeys.memory import Memory, Sighting
 from engine.models.journeys import Journey
+from engine.models.members import Member
 from engine.models.messages import Message
+from engine.steps.branching import percentile
 from engine.workflows.document import Graph, Node
 from engine.workflows.setup import LiveWorkflow
 
@@ -21,6 +23,11 @@ class Trip:
     def node(self) -> Node:
         assert self.journey.step_id
         return self.graph.nodes[self.journey.step_id]
+
+    def holds_out(self, member: Member) -> bool:
+        """Raising the share only adds members to the group."""
+        share = self.graph.settings.holdout_percent
+        return share > 0 and percentile(member.seed, self.workflow.key, "the holdout") < share
 
     def sightings_at(self, node: Node) -> list[Sighting]:
         """What is at hand at a step, innermost first, ending with the trigger."""

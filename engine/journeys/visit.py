@@ -152,6 +152,10 @@ class Visit:
             address,
         )
         message.expires_at = None if channel == "webhook" else self._expiry(message)
+        if channel != "webhook" and self.trip.holds_out(self.member):
+            message.status, message.reason = "skipped", "holdout"
+            message.send_at, message.settled_at = None, self.now
+        self.message = message
         self.state.batch.touch(message)
 
     def _expiry(self, message: Message) -> datetime | None:

@@ -35,7 +35,8 @@ class Outgoing(Step):
                 await self.write(visit)
             except ValueError as error:
                 return Error(str(error))
-            return Park()
+            message = visit.message
+            assert message
         if "settled" not in visit.memory.visit:
             if message.settled_at is None or message.settled_at > visit.now:
                 return Park(message.settled_at)

@@ -26,6 +26,13 @@ class Document(Shape):
     trigger: Trigger = Field(description="What starts a journey.")
     exit_on: list[Trigger] = Field([], max_length=20, description="Events that end a journey.")
     exit_on_cancel: bool = Field(True, description="Whether cancelling the booking at hand ends the journey.")
+    holdout_percent: float = Field(
+        0,
+        ge=0,
+        le=50,
+        description="The share of members who go through the steps but get no messages, to measure lift. "
+        "For marketing only.",
+    )
     steps: list[Any] = Field(description="The steps, in order.")
 
 

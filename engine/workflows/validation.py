@@ -49,6 +49,10 @@ class Review:
         record = self.trigger.record if self.trigger else None
         self.scope = Scope(definitions, (record,), has_event=True, in_journey=True)
         self._check_events()
+        if self.settings and self.settings.holdout_percent and self.settings.purpose == "service":
+            self.document_problems.append(
+                Problem("/holdout_percent", "Every member needs service messages, so none can be held out.")
+            )
         if isinstance(document, dict) and isinstance(document.get("steps"), list):
             try:
                 self.tree, _ = self._review(document["steps"], "/steps", self.scope, 0)
