@@ -47,6 +47,7 @@ class Settings(BaseSettings):
     proxy_hops: int | None = Field(None, ge=0)
     backup_dir: Path | None = None
     backups_kept: int = Field(7, ge=0)
+    retention_days: int = Field(400, ge=0, le=36_500)
     metrics_token: str | None = Field(None, min_length=16, repr=False)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
 

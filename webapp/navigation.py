@@ -53,6 +53,7 @@ ENTRIES: list[tuple[str, str, str | dict[str, str]]] = [
         "server",
         {
             "Studios": "operator.studios",
+            "System": "system.index",
         },
     ),
 ]

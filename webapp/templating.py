@@ -10,8 +10,10 @@ from flask import Flask, url_for
 from jinja2.runtime import Macro
 from markupsafe import Markup
 
+from engine.operations.state import sending_is_held
 from webapp.access import can
 from webapp.assets import ASSETS
+from webapp.extensions import session
 from webapp.formatting import FILTERS
 from webapp.navigation import navigation
 
@@ -25,6 +27,7 @@ def init_app(app: Flask) -> None:
     jinja.filters.update({function.__name__: function for function in FILTERS})
     ui = SimpleNamespace()
     jinja.globals.update(can=can, icon=icon, navigation=navigation, ui=ui)
+    jinja.globals["sending_is_held"] = lambda: sending_is_held(session())
     for name in ("macros/components.html", "macros/forms.html"):
         exported = vars(jinja.get_template(name).module)
         vars(ui).update({key: value for key, value in exported.items() if isinstance(value, Macro)})

@@ -92,9 +92,9 @@ def claim(session: Session, channels: Collection[str], provider: str, limit: int
                 counted[member.id] += [now] * counts_towards_cap(message)
                 result.outgoing.append((message, member))
     update_all(db, messages, _CLAIM_COLUMNS)
-    look_again(
-        session, {message.member_id for message in messages if message.status in ("skipped", "unknown")}, now
-    )
+    settled = [message for message in messages if message.status in ("skipped", "unknown")]
+    for at in {message.settled_at or now for message in settled}:
+        look_again(session, {message.member_id for message in settled if message.settled_at == at}, at)
     result.examined = len(messages)
     return result
 

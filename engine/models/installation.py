@@ -17,8 +17,7 @@ class Installation(Base):
     secret_digest: Mapped[str]
     # Set by a restore and cleared by `regulars release`. Nothing is sent meanwhile.
     held_since: Mapped[datetime | None]
-    # After a restore: between these two moments, the original may have sent what this copy has not.
-    doubtful_from: Mapped[datetime | None]
+    # After a restore: until this moment, the original may have sent what this copy has not.
     doubtful_until: Mapped[datetime | None]
     # The last nightly backup, the last attempt at one, and why that failed.
     backed_up_at: Mapped[datetime | None]

@@ -39,20 +39,22 @@ def begin_restore(database: Engine, source: Path, manifest: Manifest) -> None:
 
 def finish_restore(session: Session, manifest: Manifest, original_stopped_at: datetime) -> None:
     """Needs this release's schema."""
+    hold_sending(session, manifest.taken_at, original_stopped_at)
+    accept_secret(session)
+    session.execute(text(f"DROP TABLE {_MARKER}"))
+    session.execute(text("ANALYZE"))
+
+
+def hold_sending(session: Session, backed_up_at: datetime, original_stopped_at: datetime) -> None:
     row = installation(session)
     row.held_since = utcnow()
-    row.backup_error = None
-    accept_secret(session)
-    if original_stopped_at > manifest.taken_at:
-        row.doubtful_from = manifest.taken_at
+    if original_stopped_at > backed_up_at:
         row.doubtful_until = original_stopped_at
         # The original was accepting events meanwhile. A gap would move deadlines that it met
         # to after the doubtful time, and their messages would go a second time.
         last = session.scalar(select(IntakePeriod).order_by(IntakePeriod.started_at.desc()).limit(1))
         if last:
             last.seen_at = max(last.seen_at, original_stopped_at)
-    session.execute(text(f"DROP TABLE {_MARKER}"))
-    session.execute(text("ANALYZE"))
 
 
 def refuse_half_restored(database: Engine) -> None:

@@ -3,7 +3,6 @@
 import shutil
 from dataclasses import dataclass
 from datetime import datetime
-from uuid import UUID
 
 from sqlalchemy import text
 from sqlalchemy.orm import Session
@@ -14,11 +13,13 @@ from engine.settings import settings
 # A set-aside member's work waits for a person, so it is not backlog.
 _NOT_SET_ASIDE = "(studio_id, member_id) NOT IN (SELECT studio_id, member_id FROM set_asides)"
 _BACKLOG = text(f"""
-    SELECT s.id, s.name, coalesce(i.count, 0), i.oldest, t.count, t.oldest, m.count, m.oldest
+    SELECT s.name, coalesce(i.count, 0), i.oldest, t.count, t.oldest, m.count, m.oldest
     FROM studios s
     LEFT JOIN (SELECT studio_id, count(*), min(at) AS oldest FROM inputs
                WHERE at <= :now AND {_NOT_SET_ASIDE} GROUP BY studio_id) i ON i.studio_id = s.id,
-    LATERAL (SELECT count(*), min(wake_at) AS oldest FROM journeys
+    LATERAL (SELECT count(*), min(wake_at) AS oldest FROM (
+                 SELECT studio_id, member_id, wake_at FROM journeys
+                 UNION ALL SELECT studio_id, id, wake_at FROM members) timers
              WHERE studio_id = s.id AND wake_at <= :now AND {_NOT_SET_ASIDE}) t,
     LATERAL (SELECT count(*), min(send_at) AS oldest FROM messages
              WHERE studio_id = s.id AND status = 'queued' AND send_at <= :now AND {_NOT_SET_ASIDE}) m
@@ -44,7 +45,6 @@ class Queue:
 
 @dataclass(frozen=True)
 class StudioBacklog:
-    id: UUID
     name: str
     queues: dict[str, Queue]
 
@@ -74,8 +74,8 @@ class Status:
 
 def read_status(session: Session, now: datetime) -> Status:
     backlogs = [
-        StudioBacklog(studio_id, name, dict(zip(QUEUES, map(Queue, rest[::2], rest[1::2]), strict=True)))
-        for studio_id, name, *rest in session.execute(_BACKLOG, {"now": now})
+        StudioBacklog(name, dict(zip(QUEUES, map(Queue, rest[::2], rest[1::2]), strict=True)))
+        for name, *rest in session.execute(_BACKLOG, {"now": now})
     ]
     studios, set_aside, sending = session.execute(_TOTALS).one()
     row = installation(session)

@@ -15,6 +15,7 @@ from engine.models.events import Event
 from engine.models.members import Member
 from engine.models.rows import as_json, columns_of, insert_all, plain
 from engine.models.tenancy import studio_id_of
+from engine.operations.state import doubtful_until
 from engine.records.parsing import NewEvent
 
 Clock = Callable[[], datetime]
@@ -54,6 +55,8 @@ def accept(
         # An event that was seen before must not even create its member.
         fresh = _unseen(db, studio_id, fresh)
         member_ids |= _add_members(db, studio_id, [e for e in fresh if e.member not in member_ids], now)
+    # After a restore, an event that the original may have had takes its old place in time.
+    replayed = doubtful_until(db) if not history and any(event.occurred_at for event in fresh) else None
     rows = [
         _EventRow(
             studio_id=studio_id,
@@ -62,7 +65,9 @@ def accept(
             type=event.type,
             subject=event.subject,
             occurred_at=min(event.occurred_at or now, now),
-            arrived_at=now,
+            arrived_at=event.occurred_at
+            if replayed and event.occurred_at and event.occurred_at <= replayed
+            else now,
             payload=event.payload,
             source=source,
             history=history or (event.occurred_at or now) < now - TOO_OLD_TO_START,

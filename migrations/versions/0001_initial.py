@@ -14,7 +14,6 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("secret_digest", sa.Text(), nullable=False),
         sa.Column("held_since", sa.DateTime(timezone=True), nullable=True),
-        sa.Column("doubtful_from", sa.DateTime(timezone=True), nullable=True),
         sa.Column("doubtful_until", sa.DateTime(timezone=True), nullable=True),
         sa.Column("backed_up_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("backup_tried_at", sa.DateTime(timezone=True), nullable=True),

@@ -19,6 +19,7 @@ MARK = "Zebulon"
 OPEN = {
     "health",
     "joining",
+    "metrics",
     "passwords",
     "sign_in",
     "start",

@@ -1,6 +1,6 @@
 import click
 
-from engine.operations.state import installation
+from engine.operations.state import release_sending
 from webapp.installation import open_session
 
 
@@ -8,7 +8,6 @@ from webapp.installation import open_session
 def command() -> None:
     """Let a restored installation send again."""
     with open_session() as session:
-        row = installation(session)
-        was_held, row.held_since = row.held_since, None
+        was_held = release_sending(session)
         session.commit()
     click.echo("Sending is released." if was_held else "Sending was not held.")

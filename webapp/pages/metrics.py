@@ -1,0 +1,55 @@
+"""Prometheus metrics, for whoever has METRICS_TOKEN. They are read from the database, so any machine will do."""
+
+from collections.abc import Iterator
+from hmac import compare_digest
+
+from flask import Blueprint, Response, request
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+
+from engine.models.base import utcnow
+from engine.operations.status import read_status
+from engine.settings import settings
+from tasks.heartbeat import workers_alive
+from webapp import access
+from webapp.extensions import session
+
+blueprint = Blueprint("metrics", __name__)
+
+
+@blueprint.get("/metrics")
+@access.public
+def metrics() -> Response:
+    if not (token := settings().metrics_token):
+        return Response("Set METRICS_TOKEN to turn metrics on.", 404, mimetype="text/plain")
+    if not compare_digest(request.headers.get("Authorization", "").encode(), f"Bearer {token}".encode()):
+        return Response(
+            "Send METRICS_TOKEN as a bearer token.", 401, {"WWW-Authenticate": "Bearer"}, "text/plain"
+        )
+    return Response(generate_latest(_Gauges()), content_type=CONTENT_TYPE_LATEST)
+
+
+class _Gauges(Collector):
+    def collect(self) -> Iterator[Gauge]:
+        status = read_status(session(), utcnow())
+        due = Gauge("regulars_queue_due", "Items that are due and not done", labels=["queue"])
+        lag = Gauge("regulars_queue_lag_seconds", "How long the oldest has waited", labels=["queue"])
+        for name, queue in status.queues.items():
+            due.add_metric([name], queue.count)
+            lag.add_metric([name], queue.lag(status.at))
+        yield from (due, lag)
+        backed_up = status.backed_up_at.timestamp() if status.backed_up_at else 0
+        size = session().execute(select(func.pg_database_size(func.current_database()))).scalar_one()
+        for name, meaning, value in (
+            ("workers_alive", "1 while the workers' heartbeat is fresh", workers_alive()),
+            ("sending_held", "1 from a restore until it is released", bool(status.held_since)),
+            ("messages_in_flight", "Messages being handed to a provider", status.sending),
+            ("members_set_aside", "Members whose processing failed", status.set_aside),
+            ("studios", "Studios on this installation", status.studios),
+            ("last_backup_timestamp_seconds", "When the last nightly backup was made, or 0", backed_up),
+            ("database_bytes", "The size of the database", size),
+            ("disk_free_bytes", "Free space in this machine's data directory", status.free_bytes),
+        ):
+            yield Gauge(f"regulars_{name}", meaning, value)
