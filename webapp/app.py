@@ -11,6 +11,7 @@ from engine.accounts.tokens import LIFETIMES, Purpose
 from engine.database import ENGINE_OPTIONS, driver_url
 from engine.settings import settings
 from webapp import api, guard, operations, pages, responses, templating
+from webapp.api import ids
 from webapp.assets import ASSETS
 from webapp.extensions import csrf, db
 
@@ -44,7 +45,7 @@ def create_app() -> APIFlask:
         WTF_CSRF_SSL_STRICT=False,
     )
     Htmx(app)
-    for part in (db, csrf, operations, guard, responses, templating):
+    for part in (db, csrf, ids, operations, guard, responses, templating):
         part.init_app(app)
     _register_blueprints(app)
     return app

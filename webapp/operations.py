@@ -7,10 +7,11 @@ from types import TracebackType
 
 import psycopg
 import sqlalchemy.exc
-from flask import Flask, Response, g, jsonify, request
+from flask import Flask, Response, g, request
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from engine.settings import settings
+from webapp.api.problems import is_api_request, problem
 
 log = logging.getLogger(__name__)
 
@@ -37,13 +38,7 @@ def _unavailable(error: Exception) -> Response:
         raise error
     log.error("Storage is unavailable", extra={"route": _route(), "error": getattr(error, "orig", error)})
     # No template: a page's frame reads the database.
-    if request.path.startswith("/api/"):
-        problem = {"type": "about:blank", "title": "Service Unavailable", "status": 503, "detail": _APOLOGY}
-        response = jsonify(**problem, errors=[])
-        response.mimetype = "application/problem+json"
-    else:
-        response = Response(_APOLOGY, mimetype="text/plain")
-    response.status_code = 503
+    response = problem(503, _APOLOGY) if is_api_request() else Response(_APOLOGY, 503, mimetype="text/plain")
     response.headers["Retry-After"] = "5"
     return response
 

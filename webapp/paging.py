@@ -31,7 +31,7 @@ def paginate(query: Select[*tuple[Any, ...]], *keys: Any, descending: bool = Tru
     falling = descending != backwards
     width = len(query.column_descriptions)
     if cursor:
-        position, bound = tuple_(*keys), tuple_(*_decode(cursor, keys))
+        position, bound = tuple_(*keys), tuple_(*decode_cursor(cursor, keys))
         query = query.where(position < bound if falling else position > bound)
     query = query.add_columns(*(key.label(None) for key in keys))
     query = query.order_by(None).order_by(*(key.desc() if falling else key.asc() for key in keys))
@@ -42,16 +42,16 @@ def paginate(query: Select[*tuple[Any, ...]], *keys: Any, descending: bool = Tru
     has_previous, has_next = (more, True) if backwards else (bool(cursor), more)
     return Listing(
         [row[0] if width == 1 else row[:width] for row in rows],
-        _url(before=_encode(rows[0][width:])) if has_previous else None,
-        _url(after=_encode(rows[-1][width:])) if has_next else None,
+        _url(before=encode_cursor(rows[0][width:])) if has_previous else None,
+        _url(after=encode_cursor(rows[-1][width:])) if has_next else None,
     )
 
 
-def _encode(values: Sequence[Any]) -> str:
+def encode_cursor(values: Sequence[Any]) -> str:
     return urlsafe_b64encode(msgspec.json.encode(values)).decode()
 
 
-def _decode(cursor: str, keys: Sequence[Any]) -> list[Any]:
+def decode_cursor(cursor: str, keys: Sequence[Any]) -> list[Any]:
     try:
         values = msgspec.json.decode(urlsafe_b64decode(cursor), type=list)
         return [

@@ -10,6 +10,7 @@ from werkzeug.exceptions import HTTPException, NotFound
 from werkzeug.wrappers import Response as BaseResponse
 
 from engine.errors import Conflict, Invalid
+from webapp.api.problems import is_api_request, problem_for
 from webapp.extensions import session
 
 Row = TypeVar("Row")
@@ -46,10 +47,17 @@ def one_or_404(query: Select[Row]) -> Row:
 
 
 def init_app(app: Flask) -> None:
-    app.register_error_handler(HTTPException, _show_http_error)
-    app.register_error_handler(Invalid, lambda error: _refuse(422, str(error)))
-    app.register_error_handler(Conflict, lambda error: _refuse(409, str(error)))
+    for kind in (HTTPException, Invalid, Conflict):
+        app.register_error_handler(kind, _show_error)
     app.after_request(_hand_redirect_to_script)
+
+
+def _show_error(error: Exception) -> ResponseReturnValue:
+    if is_api_request():
+        return problem_for(error)
+    if isinstance(error, HTTPException):
+        return _show_http_error(error)
+    return _refuse(422 if isinstance(error, Invalid) else 409, str(error))
 
 
 def _show_http_error(error: HTTPException) -> ResponseReturnValue:

@@ -40,10 +40,12 @@ class NewEvent:
     occurred_at: datetime | None = None
 
 
-def read_json(data: bytes) -> Any:
-    """A request or a file, in any Unicode encoding. Raises Invalid."""
+def read_json(data: bytes, *, exact: bool = False) -> Any:
+    """A request or a file, in any Unicode encoding. With `exact`, fractions are Decimals. Raises Invalid."""
     try:
-        return json.loads(data)
+        return json.loads(data, parse_float=Decimal if exact else None)
+    except ArithmeticError:
+        raise Invalid.at("", "This holds a number with too large an exponent.") from None
     except (ValueError, RecursionError) as error:
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else error
         raise Invalid.at("", f"This is not valid JSON: {reason}.") from None

@@ -7,9 +7,15 @@ from uuid import uuid4
 
 from engine.accounts.api_keys import create_api_key, find_api_key
 from engine.accounts.invitations import find_invitation, invite
+from engine.journeys.dispatch import dispatch
+from engine.journeys.enrolment import trigger_member
 from engine.models.accounts import Teammate
+from engine.models.base import utcnow
+from engine.models.journeys import Journey
 from engine.models.members import Member
 from engine.models.studios import CustomField
+from engine.workflows.drafts import find_workflow, save_document
+from engine.workflows.lifecycle import publish
 from tests.admin.fixtures import new_user
 
 # Put this in a sample's name or text: no other studio's page may show it.
@@ -32,6 +38,7 @@ STAFF_MAY_POST = {
 
 # URL arguments that name no object of a studio, with a value that works.
 CONSTANTS = {
+    "api_journeys:action": "pause",
     "studio_id": uuid4(),
     "token": "no-such-token",
 }
@@ -39,6 +46,8 @@ CONSTANTS = {
 # URL arguments that name a studio's object. Each function makes one and returns the argument's value.
 # It runs once; `sample(name)` gives the value of another.
 SAMPLES = {
+    "journey_id": lambda session, sample: journey(session, sample("workflow_key"), sample("member_id")).id,
+    "workflow_key": lambda session, _: live_workflow(session).key,
     "api_key_id": lambda session, _: find_api_key(session, create_api_key(session, MARK, MARK))[0].id,
     "field_key": lambda session, _: saved(session, CustomField(key="zeb", name=MARK, type="text")).key,
     "invitation_id": lambda session, _: find_invitation(session, invite(session, None, "staff")[-43:]).id,
@@ -53,3 +62,18 @@ def saved(session, row):
     session.add(row)
     session.flush()
     return row
+
+
+def live_workflow(session):
+    steps = [{"type": "delay", "for": {"days": 1}}, {"type": "add_tag", "tag": MARK}]
+    document = {"name": MARK, "entry": "every_time", "trigger": {"event": "member.created"}, "steps": steps}
+    workflow = save_document(session, "zeb", document, MARK, utcnow())
+    publish(session, workflow, MARK, utcnow())
+    return workflow
+
+
+def journey(session, workflow_key, member_id):
+    trigger_member(session, find_workflow(session, workflow_key), member_id, utcnow())
+    session.commit()
+    dispatch(session, utcnow)
+    return session.query(Journey).filter_by(member_id=member_id).first()

@@ -1,0 +1,101 @@
+"""Declares API calls. A view's signature both reads the request and describes it in the OpenAPI document."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Generic, TypeVar, get_type_hints
+
+from flask import Blueprint, Response, abort, request
+from pydantic import BaseModel, ConfigDict
+
+from engine.models.base import Json
+from engine.records.parsing import read_json
+from engine.shapes import Shape
+from engine.text import quoted
+from webapp import access
+from webapp.extensions import session
+
+PREFIX = "/api/v1"
+T = TypeVar("T")
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(
+        from_attributes=True, defer_build=True, json_schema_serialization_defaults_required=True
+    )
+
+
+class Query(Shape):
+    """Parameters after the question mark, which all arrive as text."""
+
+    model_config = ConfigDict(strict=False)
+
+
+@dataclass(frozen=True)
+class Saved(Generic[T]):
+    """Answers 201 for something new, and 200 otherwise."""
+
+    answer: T
+    created: bool
+
+
+@dataclass(frozen=True)
+class Call:
+    status: int
+    query: type[Query] | None
+    body: type[Shape] | None
+    body_schema: Callable[[], Json] | None
+    returns: Any
+
+
+class ApiBlueprint(Blueprint):
+    def __init__(self, name: str, import_name: str) -> None:
+        super().__init__(f"api_{name}", import_name, url_prefix=PREFIX)
+
+    def call(
+        self, method: str, rule: str, status: int = 200, body_schema: Callable[[], Json] | None = None
+    ) -> Callable[[access.View], access.View]:
+        """Serves a view to holders of an API key, and commits before answering anything but a GET.
+
+        Its `query` and `body` arguments are read as their annotations, and it returns an Answer, a Saved
+        or None. A view that reads `json_body()` itself describes it with `body_schema`.
+        """
+
+        def register(view: access.View) -> access.View:
+            hints = get_type_hints(view)
+            call = Call(status, hints.get("query"), hints.get("body"), body_schema, hints["return"])
+
+            @wraps(view)
+            def serve(**arguments: Any) -> Response:
+                if call.query:
+                    arguments["query"] = call.query.read(request.args.to_dict())
+                if call.body:
+                    arguments["body"] = call.body.read(json_body() if request.get_data() else {})
+                response = _response(view(**arguments), status)
+                if method != "GET":
+                    session().commit()
+                return response
+
+            vars(serve)["call"] = call
+            self.add_url_rule(rule, view_func=access.api_key(serve), methods=[method], merge_slashes=False)
+            return view
+
+        return register
+
+
+def json_body() -> Any:
+    return read_json(request.get_data())
+
+
+def found(row: T | None, noun: str, name: object) -> T:
+    if row is None:
+        abort(404, f"There is no {noun} {quoted(name)}.")
+    return row
+
+
+def _response(result: Answer | Saved[Answer] | None, status: int) -> Response:
+    if result is None:
+        return Response(status=204)
+    if isinstance(result, Saved):
+        return _response(result.answer, 201 if result.created else 200)
+    return Response(result.model_dump_json(by_alias=True), status, mimetype="application/json")

@@ -1,0 +1,98 @@
+"""Enrolment: enter members into a workflow without its trigger."""
+
+from typing import Annotated, Any
+from uuid import UUID
+
+from flask import abort
+from pydantic import BeforeValidator, Field
+from sqlalchemy import select
+
+from engine import values
+from engine.errors import Conflict, Invalid
+from engine.journeys import enrolment
+from engine.models.base import Json, utcnow
+from engine.models.members import Member
+from engine.records.parsing import EventReader
+from engine.shapes import Shape
+from engine.text import counted, quoted
+from engine.workflows.setup import definitions_of
+from webapp import access
+from webapp.api.calls import Answer, ApiBlueprint
+from webapp.api.events import Receipt
+from webapp.api.members import Email, member_or_404, with_email
+from webapp.api.workflows import workflow_or_404
+from webapp.extensions import session
+
+blueprint = ApiBlueprint("enrolment", __name__)
+
+
+class Triggering(Shape):
+    id: Annotated[str, BeforeValidator(values.identifier, str | int)] | None = Field(
+        None, description="An idempotency key, shared with the ids of events."
+    )
+    email: Email | None = Field(None, description="The address of exactly one member.")
+    member: Any = Field(None, description="A member's id, or a `member` object as in an event.")
+    data: Json | None = Field(None, description="Flat values, which messages read as `event.data.NAME`.")
+
+
+class Enrolment(Answer):
+    count: int
+
+
+@blueprint.call("POST", "/workflows/<workflow_key>/trigger", 202)
+def trigger_workflow(workflow_key: str, body: Triggering) -> Receipt:
+    """Enter one member
+
+    Name them by `email` or `member`. The entry rules apply, and the workflow must need no record.
+    """
+    workflow = workflow_or_404(workflow_key)
+    reader, payload = EventReader(definitions_of(session())), {}
+    member = _who(body)
+    if isinstance(body.member, dict) and (attributes := reader.member(body.member, ("member",))):
+        payload["member"] = attributes
+    if body.data is not None:
+        payload["data"] = reader.data(body.data, ("data",))
+    reader.raise_problems()
+    accepted, duplicates = enrolment.trigger_member(
+        session(), workflow, member, utcnow(), payload=payload, event_id=body.id
+    )
+    return Receipt(accepted=accepted, duplicates=duplicates, warnings=reader.warnings)
+
+
+@blueprint.call("GET", "/workflows/<workflow_key>/enrolment")
+def count_enrolment(workflow_key: str) -> Enrolment:
+    """Count who could be enrolled
+
+    Existing members who fit the trigger or, for a booking workflow, their upcoming bookings.
+    """
+    return Enrolment(count=len(enrolment.enrolments(session(), workflow_or_404(workflow_key), utcnow())))
+
+
+@blueprint.call("POST", "/workflows/<workflow_key>/enrolment", 202)
+def enrol_members(workflow_key: str) -> Enrolment:
+    """Enrol existing members
+
+    Enters everyone whom the count includes. Repeating it on the same day enrols nobody twice.
+    """
+    workflow = workflow_or_404(workflow_key)
+    count = enrolment.enrol(session(), workflow, access.actor(), utcnow())
+    access.audit(f"Enrolled {counted(count, 'member')} in the workflow “{workflow.name}”")
+    return Enrolment(count=count)
+
+
+def _who(body: Triggering) -> UUID | str:
+    if (body.email is None) == (body.member is None):
+        raise Invalid.at("", "Name the member by either “email” or “member”.")
+    if body.email:
+        member_ids = session().scalars(select(Member.id).where(with_email(body.email)).limit(2)).all()
+        if not member_ids:
+            abort(404, f"No member has the email address {quoted(body.email)}.")
+        if len(member_ids) > 1:
+            raise Conflict("Several members share this email address. Name one by “member”.")
+        return member_ids[0]
+    described = isinstance(body.member, dict)
+    try:
+        name = values.identifier(body.member.get("id") if described else body.member)
+    except ValueError as error:
+        raise Invalid.at("/member/id" if described else "/member", str(error)) from None
+    return name if described else member_or_404(name).id

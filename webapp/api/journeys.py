@@ -1,0 +1,130 @@
+"""Journeys: one member's way through one workflow."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+from uuid import UUID
+
+from pydantic import Field
+from sqlalchemy import select
+
+from engine.journeys.interventions import intervene
+from engine.models.base import Json, utcnow
+from engine.models.journeys import HistoryRow, Journey
+from engine.models.members import Member
+from engine.models.workflows import Workflow
+from webapp import access
+from webapp.api.calls import Answer, ApiBlueprint, found
+from webapp.api.lists import ListOf, Paging, page_of
+from webapp.api.members import member_or_404
+from webapp.api.workflows import workflow_or_404
+from webapp.extensions import session
+
+blueprint = ApiBlueprint("journeys", __name__)
+
+Status = Literal["waiting", "paused", "errored", "completed", "exited"]
+
+
+class HistoryEntry(Answer):
+    at: datetime
+    version: int
+    step: str | None = Field(validation_alias="step_id")
+    outcome: str
+    detail: Json | None
+
+
+class JourneyDetails(Answer):
+    id: UUID
+    member: str = Field(description="The member's `id` or, without one, their `uid`.")
+    workflow: str
+    version: int
+    status: Status
+    reason: str | None = Field(description="Why it exited (a code), or what went wrong (a sentence).")
+    step: str | None = Field(description="The id of the step it is at, or exited at.")
+    started_at: datetime
+    wake_at: datetime | None = Field(description="When its timer is due.")
+    converted_at: datetime | None
+    ended_at: datetime | None
+    history: list[HistoryEntry]
+
+
+class JourneyFilters(Paging):
+    status: Status | None = None
+
+
+@blueprint.call("GET", "/members/<id:member_id>/journeys")
+def list_member_journeys(member_id: str, query: JourneyFilters) -> ListOf[JourneyDetails]:
+    """List a member's journeys
+
+    Oldest first.
+    """
+    return _list(query, member_id=member_or_404(member_id).id)
+
+
+@blueprint.call("GET", "/workflows/<workflow_key>/journeys")
+def list_workflow_journeys(workflow_key: str, query: JourneyFilters) -> ListOf[JourneyDetails]:
+    """List a workflow's journeys
+
+    Oldest first.
+    """
+    return _list(query, workflow_id=workflow_or_404(workflow_key).id)
+
+
+@blueprint.call("GET", "/journeys/<uuid:journey_id>")
+def get_journey(journey_id: UUID) -> JourneyDetails:
+    """Get a journey"""
+    return _details([_journey_or_404(journey_id)])[0]
+
+
+@blueprint.call("POST", "/journeys/<uuid:journey_id>/<any(pause, resume, retry, stop):action>")
+def intervene_in_journey(journey_id: UUID, action: str) -> JourneyDetails:
+    """Pause, resume, retry or stop a journey
+
+    `retry` runs the step again at which it errored. `stop` makes it exit for good.
+    """
+    journey = _journey_or_404(journey_id)
+    intervene(session(), [journey], action, access.actor(), utcnow())
+    return _details([journey])[0]
+
+
+def member_names(member_ids: set[UUID]) -> dict[UUID, str]:
+    rows = session().execute(select(Member.id, Member.external_id).where(Member.id.in_(member_ids)))
+    return {member_id: external_id or str(member_id) for member_id, external_id in rows}
+
+
+def _journey_or_404(journey_id: UUID) -> Journey:
+    return found(session().scalar(select(Journey).filter_by(id=journey_id)), "journey", journey_id)
+
+
+def _list(query: JourneyFilters, **owner: UUID) -> ListOf[JourneyDetails]:
+    journeys = select(Journey).filter_by(**owner)
+    if query.status:
+        journeys = journeys.filter_by(status=query.status)
+    return page_of(journeys, query, _details, Journey.id)
+
+
+def _details(journeys: Sequence[Journey]) -> list[JourneyDetails]:
+    members = member_names({journey.member_id for journey in journeys})
+    workflows = {row.id: row.key for row in session().execute(select(Workflow.id, Workflow.key))}
+    history = defaultdict(list)
+    rows = select(HistoryRow).where(HistoryRow.journey_id.in_([journey.id for journey in journeys]))
+    for row in session().scalars(rows.order_by(HistoryRow.number)):
+        history[row.journey_id].append(HistoryEntry.model_validate(row))
+    return [
+        JourneyDetails(
+            id=journey.id,
+            member=members[journey.member_id],
+            workflow=workflows[journey.workflow_id],
+            version=journey.version,
+            status=journey.status,
+            reason=journey.reason,
+            step=journey.step_id,
+            started_at=journey.started_at,
+            wake_at=journey.wake_at,
+            converted_at=journey.converted_at,
+            ended_at=journey.ended_at,
+            history=history[journey.id],
+        )
+        for journey in journeys
+    ]

@@ -1,0 +1,105 @@
+"""Members, their tags and their consent."""
+
+from contextlib import suppress
+from datetime import date, datetime
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from sqlalchemy import ColumnElement, func, select
+
+from engine import values
+from engine.conditions.queries import count_members
+from engine.errors import Invalid
+from engine.models.base import Json, utcnow
+from engine.models.members import Member
+from engine.shapes import Label, Shape
+from engine.text import fold
+from engine.workflows.setup import definitions_of
+from webapp.api.calls import Answer, ApiBlueprint, found
+from webapp.api.lists import ListOf, Paging, each, page_of
+from webapp.extensions import session
+
+blueprint = ApiBlueprint("members", __name__)
+
+Email = Annotated[str, AfterValidator(values.email)]
+
+
+class MemberDetails(Answer):
+    id: str | None = Field(
+        validation_alias="external_id",
+        description="The studio's own id. Null for someone known only from a form or a mailing list.",
+    )
+    uid: UUID = Field(validation_alias="id", description="Stands in for `id` in a path.")
+    email: str | None
+    phone: str | None
+    first_name: str | None
+    last_name: str | None
+    timezone: str | None
+    birthday: date | None
+    joined_at: datetime | None
+    home_location: str | None
+    source: str | None
+    address: str | None
+    latitude: float | None
+    longitude: float | None
+    sms_consent: bool
+    status: Literal["subscribed", "unsubscribed", "bounced"]
+    fields: Json
+    tags: Annotated[list[str], BeforeValidator(lambda tags: [tags[key] for key in sorted(tags)])]
+    last_active_at: datetime | None
+    last_opened_at: datetime | None
+    created_at: datetime
+
+
+class MemberFilters(Paging):
+    email: Email | None = None
+    tag: Label | None = None
+
+
+class Counting(Shape):
+    condition: Any = Field(alias="if")
+
+
+class Count(Answer):
+    count: int
+
+
+def member_or_404(name: str) -> Member:
+    member = session().scalar(select(Member).where(Member.external_id == name))
+    with suppress(ValueError):
+        member = member or session().scalar(select(Member).where(Member.id == UUID(name)))
+    return found(member, "member", name)
+
+
+def with_email(email: str) -> ColumnElement[bool]:
+    return func.lower(Member.email) == func.lower(email)
+
+
+@blueprint.call("GET", "/members")
+def list_members(query: MemberFilters) -> ListOf[MemberDetails]:
+    """List members
+
+    Oldest first.
+    """
+    members = select(Member)
+    if query.email:
+        members = members.where(with_email(query.email))
+    if query.tag:
+        members = members.where(Member.tags.has_key(fold(query.tag)))
+    return page_of(members, query, each(MemberDetails.model_validate), Member.id)
+
+
+@blueprint.call("POST", "/members/count")
+def count_matching_members(body: Counting) -> Count:
+    """Count the members who meet a condition"""
+    try:
+        return Count(count=count_members(session(), body.condition, definitions_of(session()), utcnow()))
+    except Invalid as error:
+        raise error.under("/if") from None
+
+
+@blueprint.call("GET", "/members/<id:member_id>")
+def get_member(member_id: str) -> MemberDetails:
+    """Get a member"""
+    return MemberDetails.model_validate(member_or_404(member_id))

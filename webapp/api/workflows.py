@@ -1,0 +1,149 @@
+"""Workflows: save a draft, publish it, and switch it on and off."""
+
+from typing import Literal
+
+from pydantic import Field
+from sqlalchemy import func, select
+
+from engine.models.base import Json, utcnow
+from engine.models.journeys import Journey
+from engine.models.workflows import Workflow
+from engine.shapes import Shape
+from engine.workflows import drafts, lifecycle
+from webapp import access
+from webapp.api.calls import Answer, ApiBlueprint, Saved, found, json_body
+from webapp.api.lists import ListOf, Paging, each, page_of
+from webapp.extensions import session
+
+blueprint = ApiBlueprint("workflows", __name__)
+
+
+class WorkflowSummary(Answer):
+    key: str
+    name: str
+    status: Literal["draft", "active", "paused", "deactivated"]
+    version: int | None = Field(description="The number of the live version.")
+
+
+class WorkflowDetails(WorkflowSummary):
+    document: Json | None = Field(description="The live version, or null before the first publishing.")
+    draft: Json = Field(description="The saved draft. It equals `document` right after publishing.")
+
+
+class Publishing(Shape):
+    in_flight: lifecycle.InFlight = Field(
+        "move", description="Whether unfinished journeys move to the new version where they can."
+    )
+
+
+class Stats(Answer):
+    entered: int
+    waiting: int = 0
+    paused: int = 0
+    completed: int = 0
+    exited: int = 0
+    errored: int = 0
+    converted: int
+
+
+def workflow_or_404(key: str) -> Workflow:
+    return found(drafts.find_workflow(session(), key), "workflow", key)
+
+
+@blueprint.call("GET", "/workflows")
+def list_workflows(query: Paging) -> ListOf[WorkflowSummary]:
+    """List workflows"""
+    return page_of(select(Workflow), query, each(WorkflowSummary.model_validate), Workflow.key)
+
+
+@blueprint.call("GET", "/workflows/<workflow_key>")
+def get_workflow(workflow_key: str) -> WorkflowDetails:
+    """Get a workflow"""
+    return _details(workflow_or_404(workflow_key))
+
+
+@blueprint.call("PUT", "/workflows/<workflow_key>")
+def save_workflow(workflow_key: str) -> Saved[WorkflowDetails]:
+    """Save a draft
+
+    The document must be complete and valid. Members are not affected until it is published.
+    """
+    workflow = drafts.save_document(session(), workflow_key, json_body(), access.actor(), utcnow())
+    return Saved(_details(workflow), created=workflow.draft_revision == 1)
+
+
+@blueprint.call("DELETE", "/workflows/<workflow_key>")
+def delete_workflow(workflow_key: str) -> None:
+    """Delete a workflow
+
+    Only one that is not live and has never run.
+    """
+    workflow = workflow_or_404(workflow_key)
+    drafts.delete_workflow(session(), workflow, utcnow())
+    access.audit(f"Deleted the workflow “{workflow.name}”")
+
+
+@blueprint.call("POST", "/workflows/<workflow_key>/publish")
+def publish_workflow(workflow_key: str, body: Publishing) -> WorkflowDetails:
+    """Publish the draft
+
+    Makes the draft the live version, and activates the workflow unless it is paused.
+    """
+    workflow = workflow_or_404(workflow_key)
+    lifecycle.publish(session(), workflow, access.actor(), utcnow(), body.in_flight)
+    return _audited("Published", workflow)
+
+
+@blueprint.call("POST", "/workflows/<workflow_key>/pause")
+def pause_workflow(workflow_key: str) -> WorkflowDetails:
+    """Pause a workflow
+
+    Its journeys and their unsent messages are held. Triggers during the pause start nothing.
+    """
+    workflow = workflow_or_404(workflow_key)
+    lifecycle.pause(session(), workflow, access.actor(), utcnow())
+    return _audited("Paused", workflow)
+
+
+@blueprint.call("POST", "/workflows/<workflow_key>/resume")
+def resume_workflow(workflow_key: str) -> WorkflowDetails:
+    """Resume a workflow"""
+    workflow = workflow_or_404(workflow_key)
+    lifecycle.resume(session(), workflow, access.actor(), utcnow())
+    return _audited("Resumed", workflow)
+
+
+@blueprint.call("POST", "/workflows/<workflow_key>/deactivate")
+def deactivate_workflow(workflow_key: str) -> WorkflowDetails:
+    """Deactivate a workflow
+
+    Its unfinished journeys exit. Publishing switches it on again.
+    """
+    workflow = workflow_or_404(workflow_key)
+    lifecycle.deactivate(session(), workflow, access.actor(), utcnow())
+    return _audited("Deactivated", workflow)
+
+
+@blueprint.call("GET", "/workflows/<workflow_key>/stats")
+def get_stats(workflow_key: str) -> Stats:
+    """Count a workflow's journeys"""
+    counts = select(Journey.status, func.count(), func.count(Journey.converted_at)).group_by(Journey.status)
+    rows = session().execute(counts.where(Journey.workflow_id == workflow_or_404(workflow_key).id)).all()
+    return Stats(
+        entered=sum(row[1] for row in rows),
+        converted=sum(row[2] for row in rows),
+        **{status: count for status, count, _ in rows},
+    )
+
+
+def _audited(verb: str, workflow: Workflow) -> WorkflowDetails:
+    access.audit(f"{verb} the workflow “{workflow.name}”")
+    return _details(workflow)
+
+
+def _details(workflow: Workflow) -> WorkflowDetails:
+    return WorkflowDetails(
+        **dict(WorkflowSummary.model_validate(workflow)),
+        document=drafts.live_document(session(), workflow),
+        draft=workflow.draft,
+    )
