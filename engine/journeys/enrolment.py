@@ -74,6 +74,7 @@ def enrolments(
         candidates = list(
             {member_id: (member_id, record) for member_id, record in reversed(candidates)}.values()
         )
+    occasion = f"{workflow.id}:{live.changes[-1][0].timestamp()}:{now.date()}"
     payload = {
         "workflow": workflow.key,
         "enrolled": True,
@@ -86,7 +87,7 @@ def enrolments(
             payload,
             record.external_id if record else None,
             # Pressing the button twice in a day enrols nobody twice.
-            f"enrol:{workflow.id}:{live.changes[-1][0].timestamp()}:{now.date()}:{member_id}:{record.external_id if record else ''}",
+            f"enrol:{occasion}:{member_id}:{record.external_id if record else ''}",
         )
         for member_id, record in candidates
     ]
@@ -128,7 +129,8 @@ def _eligible(
     rival = "true" if settings.entry == "once" else "false" if per_booking else "j.ended_at IS NULL"
     rows = StudioQuery(raw(session), {"and": parts}, setup.definitions, [now]).run(
         f"""SELECT m.id FROM {{source}} WHERE {{test}} AND (%(among)b::uuid[] IS NULL OR m.id = ANY(%(among)b::uuid[]))
-            AND NOT EXISTS (SELECT FROM journeys j WHERE j.member_id = m.id AND j.workflow_id = %(workflow)s AND {rival})
+            AND NOT EXISTS (SELECT FROM journeys j
+                WHERE j.member_id = m.id AND j.workflow_id = %(workflow)s AND {rival})
             ORDER BY m.id""",
         among=None if among is None else list(among),
         workflow=live.id,

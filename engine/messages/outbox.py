@@ -137,7 +137,8 @@ def settle(session: Session, results: Sequence[Result], now: datetime) -> None:
                send_at = r.retry_at,
                sent_at = CASE WHEN r.status <> 'queued' THEN t.sent_at END,
                settled_at = CASE WHEN r.status <> 'queued' THEN %s::timestamptz END
-           FROM json_to_recordset(%s) r(message_id uuid, status text, reason text, provider_id text, retry_at timestamptz)
+           FROM json_to_recordset(%s)
+               r(message_id uuid, status text, reason text, provider_id text, retry_at timestamptz)
            WHERE t.studio_id = %s AND t.id = r.message_id AND t.status = 'sending'
            RETURNING t.member_id, t.status""",
         [now, as_json(results), studio_id_of(session)],

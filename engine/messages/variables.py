@@ -31,7 +31,7 @@ def _of_location(name: str) -> Reader:
     return lambda facts, definitions: getattr(_location(facts, definitions), name, None)
 
 
-_TEXT_ONLY: dict[str, tuple[str, Reader]] = {
+TEXT_ONLY: dict[str, tuple[str, Reader]] = {
     "member.name": ("full name", lambda facts, _: facts.member.full_name),
     "member.tags": ("tags", lambda facts, _: ", ".join(sorted(facts.member.tags.values()))),
     **{
@@ -47,7 +47,7 @@ _TEXT_ONLY: dict[str, tuple[str, Reader]] = {
 def variables_in(scope: Scope) -> list[Field]:
     """What a variable picker offers at a place."""
     fields = {field.path: field for field in fields_in(scope) if _is_printable(field)}
-    extras = {path: Field(path, label, "text") for path, (label, _) in _TEXT_ONLY.items()}
+    extras = {path: Field(path, label, "text") for path, (label, _) in TEXT_ONLY.items()}
     return [field for path, field in (fields | extras).items() if not _missing(path, scope)]
 
 
@@ -55,8 +55,8 @@ def check_variable(path: str, scope: Scope) -> Field:
     """Raises ValueError with a sentence."""
     if missing := _missing(path, scope):
         raise ValueError(f"{quoted(path)} cannot be used here: {missing}.")
-    if path in _TEXT_ONLY:
-        return Field(path, _TEXT_ONLY[path][0], "text")
+    if path in TEXT_ONLY:
+        return Field(path, TEXT_ONLY[path][0], "text")
     field = field_named(path, scope.definitions)
     if field is None or not _is_printable(field):
         hint = suggestion(path, (variable.path for variable in variables_in(scope)))
@@ -82,8 +82,8 @@ def needs_database(path: str) -> bool:
 
 def read_variable(path: str, facts: Facts, definitions: Definitions) -> Any:
     """For variables that do not need the database."""
-    if path in _TEXT_ONLY:
-        return _TEXT_ONLY[path][1](facts, definitions)
+    if path in TEXT_ONLY:
+        return TEXT_ONLY[path][1](facts, definitions)
     field = field_named(path, definitions)
     value = field.read(facts) if field and field.read else None
     if field and field.type == "date" and isinstance(value, str):

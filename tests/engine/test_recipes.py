@@ -1,0 +1,32 @@
+import pytest
+
+from engine.insight.simulation import simulate
+from engine.models.base import utcnow
+from engine.models.studios import Location
+from engine.workflows.drafts import review_of, save_document
+from engine.workflows.lifecycle import publish
+from engine.workflows.recipes import prepare_recipe, recipes
+from engine.workflows.setup import changing_setup, definitions_of
+
+
+@pytest.mark.parametrize("recipe", recipes().values(), ids=recipes())
+def test_a_recipe_passes_its_scenario(session, recipe):
+    outcome = simulate(session, recipe.as_scenario())
+    assert outcome.sent
+    assert outcome.differences == outcome.warnings == []
+
+
+def test_re_engagement_lets_go_only_of_members_who_gave_no_sign(session):
+    outcome = simulate(session, recipes()["re-engagement"].as_scenario())
+    assert [member for _, member, _, what in outcome.timeline if what == "member.unsubscribed"] == ["ana"]
+
+
+def test_every_recipe_can_be_published_and_read_in_a_studio_with_a_location(session, studio):
+    with changing_setup(session, utcnow()):
+        session.add(Location(key="harbour", name="Harbour", latitude=1.0, longitude=2.0))
+    for recipe in recipes().values():
+        document = prepare_recipe(session, recipe, utcnow())
+        publish(session, save_document(session, recipe.key, document, "Test", utcnow()), "Test", utcnow())
+        assert all(
+            place.sentence for place in review_of(document, recipe.key, definitions_of(session)).places
+        )
