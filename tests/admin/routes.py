@@ -41,6 +41,7 @@ CONSTANTS = {
     "api_journeys:action": "pause",
     "studio_id": uuid4(),
     "token": "no-such-token",
+    "workflows:switch": "pause",
 }
 
 # URL arguments that name a studio's object. Each function makes one and returns the argument's value.

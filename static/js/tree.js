@@ -1,0 +1,86 @@
+// Folding, zooming and panning a workflow's tree. What is folded lasts through edits and reloads.
+
+const STORE = `folded:${location.pathname}`;
+const SMALLEST = 0.3;
+const folded = new Set(JSON.parse(sessionStorage.getItem(STORE)));
+
+function showFolds() {
+  for (const button of document.querySelectorAll("[data-fold]")) {
+    button.setAttribute("aria-expanded", !folded.has(button.dataset.fold));
+  }
+  sessionStorage.setItem(STORE, JSON.stringify([...folded]));
+}
+
+/** Runs a change of layout, and scrolls so that `anchor` stays where it was on the screen. */
+function holding(anchor, change) {
+  const centre = () => {
+    const { left, width, top } = anchor.getBoundingClientRect();
+    return [left + width / 2, top];
+  };
+  const [x, y] = centre();
+  change();
+  if (!anchor.isConnected || !anchor.offsetParent) return;
+  const [newX, newY] = centre();
+  anchor.closest(".canvas").scrollBy(newX - x, newY - y);
+}
+
+function reveal(element) {
+  for (let fork = element.closest(".fork"); fork; fork = fork.parentElement.closest(".fork")) {
+    folded.delete(fork.previousElementSibling.dataset.fold);
+  }
+  showFolds();
+  element.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
+function centre(canvas) {
+  canvas.scrollLeft = (canvas.scrollWidth - canvas.clientWidth) / 2;
+}
+
+function zoom(canvas, way) {
+  const root = canvas.firstElementChild;
+  const before = Number(root.style.zoom || 1);
+  const middle = (canvas.scrollLeft + canvas.clientWidth / 2) / canvas.scrollWidth;
+  const top = canvas.scrollTop / before;
+  const fitted = Math.min(canvas.clientWidth / canvas.scrollWidth, canvas.clientHeight / canvas.scrollHeight);
+  const wanted = { in: before * 1.2, out: before / 1.2, fit: before === 1 ? fitted : 1 }[way];
+  const scale = Math.min(1.44, Math.max(SMALLEST, wanted));
+  root.style.zoom = scale;
+  canvas.scrollTo(middle * canvas.scrollWidth - canvas.clientWidth / 2, top * scale);
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest(".tree button");
+  if (!button) return;
+  const canvas = button.closest(".tree").querySelector(".canvas");
+  const { fold, foldAll, zoom: way } = button.dataset;
+  if (way) zoom(canvas, way);
+  if (fold) {
+    if (!folded.delete(fold)) folded.add(fold);
+    holding(button, showFolds);
+  }
+  if (foldAll !== undefined) {
+    if (canvas.querySelector("[aria-expanded=false]")) folded.clear();
+    else for (const { dataset } of canvas.querySelectorAll("[data-fold]")) folded.add(dataset.fold);
+    showFolds();
+    centre(canvas);
+  }
+});
+
+document.addEventListener("pointerdown", (event) => {
+  const canvas = event.target.closest(".flow")?.closest(".canvas");
+  if (!canvas || event.button || event.pointerType !== "mouse" || event.target.closest(".step, .start, button")) return;
+  event.preventDefault();
+  const pan = ({ movementX, movementY }) => canvas.scrollBy(-movementX, -movementY);
+  document.addEventListener("pointermove", pan);
+  document.addEventListener("pointerup", () => document.removeEventListener("pointermove", pan), { once: true });
+});
+
+function prepare(within) {
+  showFolds();
+  within.querySelectorAll(".canvas").forEach(centre);
+}
+
+document.addEventListener("htmx:load", ({ target }) => target !== document.body && prepare(target));
+prepare(document);
+
+Regulars.tree = { holding, reveal, showFolds };

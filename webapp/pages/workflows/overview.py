@@ -1,0 +1,143 @@
+"""The list of workflows, a workflow's own page, and switching it on and off."""
+
+from collections import Counter, defaultdict
+from uuid import UUID
+
+from flask import render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from engine.database import raw
+from engine.errors import Conflict
+from engine.journeys import enrolment
+from engine.journeys.bulk import count_overdue
+from engine.models.base import utcnow
+from engine.models.journeys import UNFINISHED
+from engine.models.workflows import Workflow
+from engine.text import counted
+from engine.workflows import lifecycle
+from engine.workflows.drafts import delete_workflow, live_document
+from engine.workflows.setup import setup_of
+from webapp import access
+from webapp.extensions import session
+from webapp.pages.workflows.finding import tree_for, workflow_or_404
+from webapp.pages.workflows.tree import event_sentence
+from webapp.responses import done
+
+blueprint = access.studio_blueprint("workflows", __name__, "/workflows")
+
+STATUSES = ("active", "paused", "draft", "deactivated")
+_SWITCHES = {
+    "activate": (lifecycle.activate, "Activated"),
+    "pause": (lifecycle.pause, "Paused"),
+    "deactivate": (lifecycle.deactivate, "Deactivated"),
+}
+
+
+@blueprint.get("")
+@access.staff
+def index() -> ResponseReturnValue:
+    setup = setup_of(session())
+    every = sorted(
+        session().scalars(select(Workflow)), key=lambda w: (STATUSES.index(w.status), w.name.lower())
+    )
+    shown = [workflow for workflow in every if request.args.get("status") in (None, workflow.status)]
+    live = {id: workflow.document for id, workflow in setup.workflows.items()}
+    return render_template(
+        "workflows/index.html",
+        workflows=shown,
+        statuses=Counter(workflow.status for workflow in every),
+        live=live,
+        triggers={
+            w.id: event_sentence(live.get(w.id, w.draft).get("trigger"), setup.definitions) for w in shown
+        },
+        counts=_unfinished([workflow.id for workflow in shown]),
+    )
+
+
+@blueprint.get("/<workflow_key>")
+@access.staff
+def show(workflow_key: str) -> ResponseReturnValue:
+    workflow = workflow_or_404(workflow_key)
+    live = live_document(session(), workflow)
+    at_step: Counter[str] = Counter()
+    by_status: Counter[str] = Counter()
+    for status, step_id, count in raw(session()).execute(
+        "SELECT status, step_id, count(*) FROM journeys WHERE workflow_id = %s AND status = ANY(%s) GROUP BY 1, 2",
+        [workflow.id, list(UNFINISHED)],
+    ):
+        at_step[step_id] += count
+        by_status[status] += count
+    return render_template(
+        "workflows/show.html",
+        workflow=workflow,
+        live=live,
+        tree=tree_for(workflow, live or workflow.draft),
+        notes={step_id: f"{counted(count, 'journey')} here now" for step_id, count in at_step.items()},
+        counts=by_status,
+    )
+
+
+@blueprint.post("/<workflow_key>/<any(activate, pause, deactivate):switch>")
+@access.admin
+def switch(workflow_key: str, switch: str) -> ResponseReturnValue:
+    workflow = workflow_or_404(workflow_key)
+    change, verb = _SWITCHES[switch]
+    change(session(), workflow, access.actor(), utcnow())
+    return _report(verb, workflow)
+
+
+@blueprint.route("/<workflow_key>/resume", methods=["GET", "POST"])
+@access.admin
+def resume(workflow_key: str) -> ResponseReturnValue:
+    workflow = workflow_or_404(workflow_key)
+    if request.method == "GET":
+        overdue = count_overdue(raw(session()), workflow, utcnow())
+        return render_template("workflows/resume.html", workflow=workflow, overdue=overdue)
+    ending = request.form.get("overdue") == "end"
+    lifecycle.resume(session(), workflow, access.actor(), utcnow(), end_overdue=ending)
+    return _report("Ended the overdue journeys and resumed" if ending else "Resumed", workflow)
+
+
+@blueprint.route("/<workflow_key>/enrol", methods=["GET", "POST"])
+@access.admin
+def enrol(workflow_key: str) -> ResponseReturnValue:
+    workflow = workflow_or_404(workflow_key)
+    if request.method == "POST":
+        count = enrolment.enrol(session(), workflow, access.actor(), utcnow())
+        return _report(f"Started {counted(count, 'journey')} for existing members in", workflow)
+    try:
+        events = enrolment.enrolments(session(), workflow, utcnow())
+    except Conflict as refusal:
+        return render_template("workflows/enrol.html", workflow=workflow, refusal=refusal)
+    return render_template(
+        "workflows/enrol.html",
+        workflow=workflow,
+        members=len({event.member for event in events}),
+        bookings=sum(1 for event in events if event.subject),
+    )
+
+
+@blueprint.post("/<workflow_key>/delete")
+@access.admin
+def delete(workflow_key: str) -> ResponseReturnValue:
+    workflow = workflow_or_404(workflow_key)
+    delete_workflow(session(), workflow, utcnow())
+    access.audit(f"Deleted the workflow “{workflow.name}”")
+    return done(f"Deleted “{workflow.name}”.", url_for(".index"))
+
+
+def _report(verb: str, workflow: Workflow) -> ResponseReturnValue:
+    access.audit(f"{verb} the workflow “{workflow.name}”")
+    return done(f"{verb} “{workflow.name}”.", url_for(".show", workflow_key=workflow.key))
+
+
+def _unfinished(workflow_ids: list[UUID]) -> dict[UUID, Counter[str]]:
+    counts: dict[UUID, Counter[str]] = defaultdict(Counter)
+    for workflow_id, status, count in raw(session()).execute(
+        """SELECT workflow_id, status, count(*) FROM journeys
+           WHERE workflow_id = ANY(%s) AND status = ANY(%s) GROUP BY 1, 2""",
+        [workflow_ids, list(UNFINISHED)],
+    ):
+        counts[workflow_id][status] = count
+    return counts

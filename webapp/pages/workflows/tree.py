@@ -1,0 +1,144 @@
+"""A document as the cards that `templates/workflows/tree.html` draws."""
+
+from dataclasses import dataclass, field
+
+from engine.definitions import Definitions
+from engine.errors import Invalid, Problem
+from engine.models.base import Json
+from engine.steps.catalogue import STEP_KINDS
+from engine.steps.patterns import Trigger
+from engine.workflows.document import BRANCHES, own_settings
+from engine.workflows.drafts import review_of
+from engine.workflows.validation import Place, Review
+from webapp.pages.workflows.wording import ENTRY_RULES, icon_of, in_owners_words
+
+# The parts of a document that are not steps. No step's id can start like these.
+TRIGGER, SETTINGS, EXIT_RULE = "@trigger", "@settings", "@exit-"
+
+
+@dataclass
+class Card:
+    id: str
+    title: str
+    icon: str
+    tone: str
+    sentence: str | None
+    problems: list[str]
+    arms: list["Arm"] = field(default_factory=list)
+
+    @property
+    def ends(self) -> bool:
+        """Whether nobody comes out below it."""
+        return self.tone == "end" or (bool(self.arms) and all(arm.ends for arm in self.arms))
+
+    @property
+    def inside(self) -> list["Card"]:
+        return [card for arm in self.arms for child in arm.cards for card in (child, *child.inside)]
+
+
+@dataclass
+class Arm:
+    branch: str
+    label: str
+    cards: list[Card]
+
+    @property
+    def ends(self) -> bool:
+        return bool(self.cards) and self.cards[-1].ends
+
+
+@dataclass
+class Tree:
+    review: Review
+    trigger: Card
+    settings: Card
+    exit_rules: list[Card]
+    cards: list[Card]
+
+    @property
+    def steps(self) -> list[Card]:
+        return [card for top in self.cards for card in (top, *top.inside)]
+
+    @property
+    def parts(self) -> dict[str, Card]:
+        return {card.id: card for card in (self.trigger, self.settings, *self.exit_rules, *self.steps)}
+
+
+def tree_of(document: Json, key: str, definitions: Definitions) -> Tree:
+    """For a version or a draft of the workflow `key`. A step without an id is known by its pointer."""
+    review = review_of(document, key, definitions)
+    trigger = _event_card(TRIGGER, "Trigger", "zap", "trigger", document.get("trigger"), "/trigger", review)
+    exit_rules = [
+        _event_card(f"{EXIT_RULE}{index}", "Exit rule", "log-out", "end", raw, f"/exit_on/{index}", review)
+        for index, raw in enumerate(document.get("exit_on") or ())
+    ]
+    others = [p for p in review.document_problems if not p.pointer.startswith(("/trigger", "/exit_on/"))]
+    settings = Card(
+        SETTINGS, "Settings", "sliders-horizontal", "end", _rules(document, review), _worded(others)
+    )
+    return Tree(review, trigger, settings, exit_rules, _cards(review.tree))
+
+
+def problems_under(pointer: str, review: Review) -> list[Problem]:
+    return [
+        problem for problem in review.document_problems if f"{problem.pointer}/".startswith(f"{pointer}/")
+    ]
+
+
+def event_sentence(raw: object, definitions: Definitions) -> str | None:
+    """For a trigger or an exit rule, which in a draft may be too unfinished to put into words."""
+    try:
+        return Trigger.read(raw).describe(definitions)
+    except (Invalid, LookupError, TypeError, ValueError):
+        return None
+
+
+def _event_card(id: str, title: str, icon: str, tone: str, raw: object, pointer: str, review: Review) -> Card:
+    problems = _worded(problems_under(pointer, review))
+    return Card(
+        id, title, icon, tone, None if problems else event_sentence(raw, review.definitions), problems
+    )
+
+
+def _rules(document: Json, review: Review) -> str:
+    rules = [
+        ENTRY_RULES.get(str(document.get("entry")), ""),
+        str(document.get("purpose", "marketing")).title(),
+    ]
+    if review.scope.record == "booking" and document.get("exit_on_cancel", True):
+        rules.append("Ends if the booking is cancelled")
+    if held_back := document.get("holdout_percent"):
+        rules.append(f"{held_back}% held back")
+    return " · ".join(filter(None, rules))
+
+
+def _cards(places: list[Place]) -> list[Card]:
+    return [_card(place) for place in places if isinstance(place.raw, dict)]
+
+
+def _card(place: Place) -> Card:
+    step_type, step_id = str(place.raw.get("type")), place.raw.get("id") or place.pointer
+    kind = STEP_KINDS.get(step_type)
+    if kind is None:
+        return Card(step_id, "Unknown step", "circle-question-mark", "danger", None, _worded(place.problems))
+    labels = _branch_labels(place) or (("Yes", "No") if place.branches else None)
+    arms = [
+        Arm(branch, label, _cards(place.branches.get(branch, [])))
+        for branch, label in zip(BRANCHES, labels or (), strict=False)
+    ]
+    return Card(
+        step_id, kind.title, icon_of(step_type), kind.family, place.sentence, _worded(place.problems), arms
+    )
+
+
+def _branch_labels(place: Place) -> tuple[str, str] | None:
+    """An unfinished step shows its branches too."""
+    step = place.step or STEP_KINDS[place.raw["type"]].model_construct(**own_settings(place.raw))
+    try:
+        return step.branch_labels
+    except (AttributeError, TypeError, ValueError):
+        return "A", "B"
+
+
+def _worded(problems: list[Problem]) -> list[str]:
+    return list(dict.fromkeys(map(in_owners_words, problems)))
