@@ -19,6 +19,7 @@ from engine.database import connect
 from engine.models.base import utcnow
 from engine.models.tenancy import scope_to
 from engine.settings import settings
+from tasks.consumer import BlockingBroker
 
 # Dramatiq keeps delayed messages in memory and stops firing new ones when it holds too many.
 HORIZON = timedelta(minutes=1)
@@ -38,7 +39,7 @@ def redis_client() -> Redis:
 @cache
 def broker() -> RedisBroker:
     # No middleware: retries and time limits belong to the work's rows in PostgreSQL.
-    return RedisBroker(client=redis_client(), middleware=[])  # type: ignore[no-untyped-call]
+    return BlockingBroker(client=redis_client(), middleware=[])  # type: ignore[no-untyped-call]
 
 
 @cache
@@ -70,7 +71,8 @@ def wake(actor: str, *args: Any, queue: str = "default", at: datetime | None = N
             message: Message[Any] = Message(
                 queue_name=queue, actor_name=actor, args=texts, kwargs={}, options={}
             )
-            broker().enqueue(message, delay=delay_ms or None)
+            # Dramatiq rounds its clock down, and a wake-up that is early finds nothing due.
+            broker().enqueue(message, delay=delay_ms + 1 if delay_ms else None)
     except RedisError as error:
         log.warning("Could not wake %s: %s", actor, error)
 

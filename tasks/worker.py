@@ -6,14 +6,14 @@ from importlib import import_module
 from uuid import uuid4
 
 import dramatiq
-from dramatiq.brokers.redis import RedisBroker
 from setproctitle import setproctitle
 
 from engine.settings import settings
+from tasks.broker import broker
 from tasks.supervisor import GRACE, Child
 
-# The longest that an idle worker sleeps between looks at its queues, in milliseconds.
-_POLL = 100
+# How often an idle thread looks whether it should stop. Work wakes it at once.
+_IDLE_MS = 500
 
 
 def worker_children() -> list[Child]:
@@ -26,12 +26,10 @@ def _work() -> None:
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
-    broker = dramatiq.get_broker()
-    assert isinstance(broker, RedisBroker)
     # Redis tells workers apart by this, and it was chosen before the fork.
-    broker.broker_id = str(uuid4())
-    broker.emit_after("process_boot")
-    worker = dramatiq.Worker(broker, worker_timeout=_POLL, worker_threads=settings().worker_threads)
+    broker().broker_id = str(uuid4())
+    broker().emit_after("process_boot")
+    worker = dramatiq.Worker(broker(), worker_timeout=_IDLE_MS, worker_threads=settings().worker_threads)
     worker.start()
     stopping.wait()
     worker.stop(timeout=(GRACE - 5) * 1000)
