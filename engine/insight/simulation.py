@@ -172,8 +172,11 @@ class Simulation:
         return event
 
     def act(self, entry: Entry) -> None:
-        if entry.do is None:
-            self._post(entry)
+        if entry.event is not None:
+            with _at("event"):
+                accept(self.session, [self._read(entry.event)], clock=self.time.clock)
+        elif entry.do is None:
+            self.post(entry.events or [])
         elif entry.until:
             self.time.down_until = max(self.time.down_until, entry.until)
         elif entry.do == "publish" and entry.document is not None:
@@ -186,10 +189,11 @@ class Simulation:
                 # As in the admin, where the person is told and nothing changes.
                 self.warnings.append(f"“{entry.do}” did nothing: {error}")
 
-    def _post(self, entry: Entry) -> None:
+    def post(self, raw_events: list[Any]) -> None:
+        """One request, arriving now."""
         events = []
-        for index, raw_event in enumerate([entry.event] if entry.events is None else entry.events):
-            with _at(*(("event",) if entry.events is None else ("events", index))):
+        for index, raw_event in enumerate(raw_events):
+            with _at("events", index):
                 events.append(self._read(raw_event))
         accept(self.session, events, clock=self.time.clock)
 

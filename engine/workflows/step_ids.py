@@ -1,7 +1,6 @@
 """Gives ids to steps that have none. Journeys in flight know their place by these."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from difflib import SequenceMatcher
 from secrets import token_hex
 
@@ -17,7 +16,9 @@ def random_step_id() -> str:
 
 def with_step_ids(document: Json, previous: Json | None, new_id: Callable[[], str] = random_step_id) -> Json:
     """A step keeps the id of one with the same settings in the previous draft, whatever is in its branches."""
-    document = deepcopy(document)
+    document = msgspec.json.decode(
+        msgspec.json.encode(document)
+    )  # a copy in which no two steps are one object
     steps, old_steps = list(walk(document.get("steps"))), list(walk((previous or {}).get("steps")))
     taken = {step["id"] for step in steps if step.get("id")}
     signatures, old_signatures = [_signature(s) for s in steps], [_signature(s) for s in old_steps]

@@ -1,0 +1,1 @@
+from tests.engine.story import play  # noqa: F401

@@ -1,0 +1,129 @@
+"""Dispatching with real commits, competing workers and inputs that raise."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from threading import Event
+
+import pytest
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from engine.journeys import timeline
+from engine.journeys.dispatch import dispatch
+from engine.models.base import utcnow
+from engine.models.events import Input, SetAside
+from engine.models.members import Member
+from engine.models.messages import Message
+from engine.models.tenancy import scope_to
+from engine.records.intake import accept
+from engine.records.parsing import parse_events
+from engine.workflows.drafts import save_document
+from engine.workflows.lifecycle import publish
+from engine.workflows.setup import definitions_of
+from tests.engine.story import (
+    booking,
+    compare,
+    email,
+    event,
+    flow,
+    wait_for,
+)
+
+
+@pytest.fixture
+def other_session(database, studio):
+    def open():
+        session = Session(database)
+        scope_to(session, studio.id)
+        return session
+
+    return open
+
+
+def go_live(session, document):
+    publish(session, save_document(session, "main", document, "Test", utcnow()), "Test", utcnow())
+    session.commit()
+
+
+def store(session, *events, first_id=0):
+    numbered = [{"id": number, **item} for number, item in enumerate(events, first_id)]
+    return accept(session, parse_events(numbered, definitions_of(session), utcnow())[0])
+
+
+def drain(session, clock=utcnow):
+    while dispatch(session, clock):
+        pass
+
+
+def subjects(session):
+    return sorted(session.scalars(select(Message.subject)))
+
+
+def test_competing_senders_and_workers_give_each_event_one_effect(session, other_session):
+    trigger = {"event": "booking.attended", "if": compare("bookings.count", "eq", 3, state="attended")}
+    go_live(session, flow(trigger, email("{{ member.id }} {{ booking.id }}")))
+
+    def send_and_work(order):
+        accepted = 0
+        with other_session() as own:
+            for visit in range(4):
+                events = [
+                    {**booking("attended", visit, member=str(m)), "id": f"{m}-{visit}"} for m in range(150)
+                ]
+                accepted += store(own, *events[::order]).accepted
+                own.commit()
+                drain(own)
+        return accepted
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(send_and_work, [1, -1, 1, -1])) == 600
+    drain(session)
+    assert subjects(session) == sorted(f"{member} 2" for member in range(150))
+
+
+def test_a_deadline_waits_for_an_event_that_arrived_in_time_but_is_not_yet_committed(session, other_session):
+    go_live(session, flow("custom.go", wait_for("custom.done", max_wait={"hours": 1})))
+    store(session, event("custom.go"))
+    session.commit()
+    drain(session)
+    store(session, event("custom.done"), first_id=1)
+    started = Event()
+
+    def later():
+        started.set()
+        return utcnow() + timedelta(hours=2)
+
+    with ThreadPoolExecutor() as pool, other_session() as worker:
+        working = pool.submit(dispatch, worker, later)
+        started.wait()
+        with pytest.raises(TimeoutError):
+            working.result(timeout=0.3)
+        session.commit()
+        working.result()
+    assert subjects(session) == ["Then"]
+
+
+def test_an_input_that_raises_holds_only_its_member_until_it_is_retried(session, studio, monkeypatch):
+    go_live(session, flow("custom.go", email("{{ member.id }} {{ event.data.n }}")))
+    real = timeline.apply_event
+
+    async def faulty(state, event):
+        if state.member.external_id == "3" and event.payload["data"]["n"] == 2:
+            raise ZeroDivisionError
+        return await real(state, event)
+
+    monkeypatch.setattr(timeline, "apply_event", faulty)
+    store(
+        session, *(event("custom.go", str(member), data={"n": n}) for n in (1, 2, 3) for member in range(8))
+    )
+    session.commit()
+    drain(session)
+    everything = sorted(f"{member} {n}" for member in range(8) for n in (1, 2, 3))
+    assert subjects(session) == [subject for subject in everything if subject not in ("3 2", "3 3")]
+    held = session.execute(select(Member.external_id, SetAside.error).join(SetAside)).all()
+    assert held == [("3", "ZeroDivisionError()")]
+    monkeypatch.undo()
+    session.execute(delete(SetAside))
+    session.commit()
+    drain(session)
+    assert (subjects(session), session.scalars(select(Input)).all()) == (everything, [])
