@@ -13,7 +13,7 @@ from engine.records.event_types import EVENT_TYPES
 from engine.records.merging import Changes, merge_member, same_address, set_opt_out, set_tag
 from engine.records.states import REPEAT, apply_to_record
 
-_NO_LONGER_NEW = timedelta(days=7)
+NO_LONGER_NEW = timedelta(days=7)
 _TERMS = {
     kind: [(name, attribute.term) for name, attribute in attributes.items() if attribute.term]
     for kind, attributes in {"member": MEMBER_ATTRIBUTES, **RECORD_ATTRIBUTES}.items()
@@ -99,7 +99,7 @@ def _announce(member: Member, event: Event) -> bool:
     member.announced = True
     member.joined_at = member.joined_at or event.occurred_at
     # A booking system's first sync announces everyone it has ever had.
-    event.history = event.history or member.joined_at < event.arrived_at - _NO_LONGER_NEW
+    event.history = event.history or member.joined_at < event.arrived_at - NO_LONGER_NEW
     return True
 
 
