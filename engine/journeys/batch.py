@@ -10,6 +10,7 @@ from engine.conditions.facts import Facts
 from engine.conditions.queries import Verdict, evaluate
 from engine.conditions.sql import Compiled
 from engine.database import Connection
+from engine.insight.tally import Tally
 from engine.journeys.downtime import Downtime
 from engine.models.base import Base
 from engine.models.events import Event
@@ -37,6 +38,7 @@ class Batch:
         self.added: dict[str, dict[int, Any]] = defaultdict(dict)
         self.changed: dict[str, dict[int, Any]] = defaultdict(dict)
         self.terms: set[tuple[str, str]] = set()
+        self.tally = Tally(setup.definitions.studio)
 
     def add(self, row: Any) -> None:
         self.added[row.__table__.name][id(row)] = row
@@ -55,6 +57,7 @@ class Batch:
             for kind, key in sorted(terms)
         ]
         insert_all(self.db, rows, "ON CONFLICT DO NOTHING")
+        self.tally.write(self.db)
 
     def _write_table(self, table: str) -> None:
         insert_all(self.db, list(self.added.pop(table, {}).values()))

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from engine.database import Connection
+from engine.insight.recounts import count_exits
 from engine.models.journeys import UNFINISHED
 from engine.models.rows import as_json
 from engine.models.workflows import Workflow
@@ -23,7 +24,7 @@ def count_overdue(db: Connection, workflow: Workflow, now: datetime) -> int:
 def end_journeys(
     db: Connection, workflow: Workflow, reason: str, actor: str, now: datetime, *, only_overdue: bool = False
 ) -> None:
-    db.execute(
+    ended = db.execute(
         f"""WITH ended AS (
                 UPDATE journeys j SET status = 'exited', reason = %(reason)s, ended_at = %(now)s,
                     wake_at = NULL, held = false, history_length = history_length + 1
@@ -31,9 +32,11 @@ def end_journeys(
                 RETURNING *),
             withdrawn AS (
                 UPDATE messages m SET status = 'cancelled', reason = %(reason)s, send_at = NULL, settled_at = %(now)s
-                FROM ended WHERE (m.studio_id, m.id) = (ended.studio_id, ended.message_id) AND m.status = 'queued')
-            INSERT INTO history (studio_id, journey_id, number, at, version, step_id, outcome, detail)
-            SELECT studio_id, id, history_length, %(now)s, version, step_id, 'exited', %(detail)s FROM ended""",
+                FROM ended WHERE (m.studio_id, m.id) = (ended.studio_id, ended.message_id) AND m.status = 'queued'),
+            noted AS (
+                INSERT INTO history (studio_id, journey_id, number, at, version, step_id, outcome, detail)
+                SELECT studio_id, id, history_length, %(now)s, version, step_id, 'exited', %(detail)s FROM ended)
+            SELECT step_id, count(*) FROM ended GROUP BY 1""",
         {
             "workflow": workflow.id,
             "unfinished": list(UNFINISHED),
@@ -42,6 +45,7 @@ def end_journeys(
             "detail": as_json({"reason": reason, "actor": actor}),
         },
     )
+    count_exits(db, workflow, ended.fetchall(), reason, now)
 
 
 def release_held(db: Connection, workflow: Workflow, now: datetime) -> None:

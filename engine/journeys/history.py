@@ -11,7 +11,7 @@ OUTCOMES = {
     "skipped": "Not sent",  # detail: message_id, reason
     "done": "Done",
     "already_done": "Not repeated, as an earlier version had done it",
-    "goal": "Reached a goal",  # detail: name
+    "goal": "Reached a goal",  # detail: name, again
     "exited": "Left the workflow",  # detail: reason, and saw, event or actor
     "errored": "Stopped by an error",  # detail: reason
     "rewound": "Went back to wait, as the time had moved",

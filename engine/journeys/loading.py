@@ -28,6 +28,7 @@ def load_states(batch: Batch, members: list[Member], events: Iterable[Event]) ->
         for sighting in (memory.trigger, *memory.found.values()):
             if sighting.kind and sighting.record_id:
                 wanted[sighting.kind].add((member_id, sighting.record_id))
+    batch.tally.add_standing((trip for state in states.values() for trip in state.trips), -1)
     for event in events:
         if (kind := record_kind(event)) and event.subject:
             wanted[kind].add((event.member_id, event.subject))
@@ -70,6 +71,7 @@ def _load_trips(batch: Batch, member_ids: list[UUID]) -> list[Trip]:
 
 def save_states(batch: Batch, states: Iterable[MemberState]) -> None:
     for state in states:
+        batch.tally.add_standing(state.trips, 1)
         for trip in state.touched:
             trip.journey.memory = msgspec.to_builtins(trip.memory, str_keys=True)
             batch.touch(trip.journey)

@@ -55,6 +55,7 @@ class Memory(Struct, omit_defaults=True):
     # By step id: what met each wait, and which actions have been taken.
     found: dict[str, Sighting] = {}
     done: list[str] = []
+    goals: list[str] = []  # the names of those reached
     # Anchored delays passed since the last action, each with the waits that had been met by then.
     fired: list[tuple[str, list[str]]] = []
     countdown: Countdown | None = None

@@ -18,6 +18,8 @@ async def react(state: MemberState, event: Event, *, member_changed: bool = Fals
     state.processed.append(event)
     if event.type == "tag.added":
         state.batch.terms.add(("tag", event.payload["tag"]))
+    elif event.type in ("message.opened", "message.clicked") and event.payload["first"]:
+        state.batch.tally.reports.append(event)
     if state.trips:
         record_id = event.subject if record_kind(event) else None
         await _end_journeys(state, event, record_id)

@@ -102,6 +102,7 @@ class MemberState:
         journey = trip.journey
         journey.history_length += 1
         self.touched.add(trip)
+        self.batch.tally.note(self, trip, outcome, detail)
         self.batch.add(
             _HistoryRow(
                 studio_id=journey.studio_id,

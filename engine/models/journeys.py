@@ -55,7 +55,18 @@ class Journey(StudioOwned):
 
 class HistoryRow(StudioOwned):
     __tablename__ = "history"
-    __table_args__ = (refers_to("journeys", "journey_id"),)
+    __table_args__ = (
+        refers_to("journeys", "journey_id"),
+        # Lists the journeys behind a number on the tree.
+        Index(
+            None,
+            "step_id",
+            "outcome",
+            "studio_id",
+            "journey_id",
+            postgresql_where=text("step_id IS NOT NULL"),
+        ),
+    )
 
     journey_id: Mapped[UUID] = mapped_column(primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True)

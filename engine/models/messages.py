@@ -24,6 +24,8 @@ class Message(StudioOwned):
         refers_to("journeys", "journey_id"),
         Index(None, "member_id", "sent_at"),
         Index(None, "journey_id"),
+        # Lists the journeys behind a step's opens and clicks. A click is also an open.
+        Index(None, "step_id", "studio_id", "journey_id", postgresql_where=text("opened_at IS NOT NULL")),
         Index(None, "studio_id", "channel", "send_at", "id", postgresql_where=text("status = 'queued'")),
         Index(None, "sent_at", postgresql_where=text("status = 'sending'")),
     )

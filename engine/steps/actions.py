@@ -215,7 +215,12 @@ class Goal(Action):
         return f"Count the goal “{self.name}”"
 
     async def run(self, visit: "Visit") -> Outcome:
-        visit.journey.converted_at = visit.journey.converted_at or visit.now
+        if not visit.journey.converted_at:
+            visit.journey.converted_at = visit.now
+            visit.state.batch.tally.add_dated(visit.workflow.id, visit.now, "converted")
+        if self.name in visit.memory.goals:
+            return Go("goal", {"name": self.name, "again": True})
+        visit.memory.goals.append(self.name)
         return Go("goal", {"name": self.name})
 
 

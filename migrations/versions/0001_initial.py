@@ -339,6 +339,38 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("member_id", "external_id", "studio_id", name=op.f("bookings_pkey")),
     )
     op.create_table(
+        "count_deltas",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("workflow_id", sa.Uuid(), nullable=False),
+        sa.Column("number", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("amounts", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "workflow_id"],
+            ["workflows.studio_id", "workflows.id"],
+            name=op.f("count_deltas_workflows_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("workflow_id", "number", "studio_id", name=op.f("count_deltas_pkey")),
+    )
+    op.create_table(
+        "counts",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("workflow_id", sa.Uuid(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("place", sa.Text(), nullable=False),
+        sa.Column("measure", sa.Text(), nullable=False),
+        sa.Column("amount", sa.Numeric(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "workflow_id"],
+            ["workflows.studio_id", "workflows.id"],
+            name=op.f("counts_workflows_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint(
+            "workflow_id", "day", "place", "measure", "studio_id", name=op.f("counts_pkey")
+        ),
+    )
+    op.create_table(
         "events",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -486,6 +518,47 @@ def upgrade() -> None:
     )
     op.create_index(op.f("page_links_member_id_idx"), "page_links", ["member_id"], unique=False)
     op.create_index(op.f("page_links_token_idx"), "page_links", ["token"], unique=True)
+    op.create_table(
+        "participants",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("workflow_id", sa.Uuid(), nullable=False),
+        sa.Column("trial", sa.Text(), nullable=False),
+        sa.Column("arm", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("until", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("measure_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("outcomes", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("participants_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "workflow_id"],
+            ["workflows.studio_id", "workflows.id"],
+            name=op.f("participants_workflows_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint(
+            "member_id", "workflow_id", "trial", "studio_id", name=op.f("participants_pkey")
+        ),
+    )
+    op.create_index(
+        op.f("participants_measure_at_idx"),
+        "participants",
+        ["measure_at"],
+        unique=False,
+        postgresql_where=sa.text("measure_at IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("participants_workflow_id_trial_at_idx"),
+        "participants",
+        ["workflow_id", "trial", "at"],
+        unique=False,
+        postgresql_where=sa.text("outcomes IS NULL"),
+    )
     op.create_table(
         "payments",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
@@ -704,6 +777,13 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("studio_id", "journey_id", "number", name=op.f("history_pkey")),
     )
+    op.create_index(
+        op.f("history_step_id_outcome_studio_id_journey_id_idx"),
+        "history",
+        ["step_id", "outcome", "studio_id", "journey_id"],
+        unique=False,
+        postgresql_where=sa.text("step_id IS NOT NULL"),
+    )
     op.create_table(
         "messages",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
@@ -754,6 +834,13 @@ def upgrade() -> None:
         ["sent_at"],
         unique=False,
         postgresql_where=sa.text("status = 'sending'"),
+    )
+    op.create_index(
+        op.f("messages_step_id_studio_id_journey_id_idx"),
+        "messages",
+        ["step_id", "studio_id", "journey_id"],
+        unique=False,
+        postgresql_where=sa.text("opened_at IS NOT NULL"),
     )
     op.create_index(
         op.f("messages_studio_id_channel_send_at_id_idx"),
