@@ -72,8 +72,8 @@ class Tally:
                 self.add_dated(workflow_id, at, f"goal:{detail['name']}", amount)
 
     def note(self, state: "MemberState", trip: "Trip", outcome: str, detail: Json | None) -> None:
-        step_id, message = trip.journey.step_id, trip.message
-        self.add_outcome(trip.workflow.id, state.now, step_id, outcome, detail, message and message.channel)
+        step_id, channel = trip.journey.step_id, trip.message.channel if trip.message else None
+        self.add_outcome(trip.workflow.id, state.now, step_id, outcome, detail, channel)
         if outcome in _STARTS_TRIAL and (trial := trials_of(trip.graph).get(step_id or WHOLE)):
             held_out = trip.holds_out(state.member)
             if outcome == "entered" or not held_out:

@@ -3,10 +3,9 @@
 from typing import Literal
 
 from pydantic import Field
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from engine.models.base import Json, utcnow
-from engine.models.journeys import Journey
 from engine.models.workflows import Workflow
 from engine.shapes import Shape
 from engine.workflows import drafts, lifecycle
@@ -34,16 +33,6 @@ class Publishing(Shape):
     in_flight: lifecycle.InFlight = Field(
         "move", description="Whether unfinished journeys move to the new version where they can."
     )
-
-
-class Stats(Answer):
-    entered: int
-    waiting: int = 0
-    paused: int = 0
-    completed: int = 0
-    exited: int = 0
-    errored: int = 0
-    converted: int
 
 
 def workflow_or_404(key: str) -> Workflow:
@@ -122,18 +111,6 @@ def deactivate_workflow(workflow_key: str) -> WorkflowDetails:
     workflow = workflow_or_404(workflow_key)
     lifecycle.deactivate(session(), workflow, access.actor(), utcnow())
     return _audited("Deactivated", workflow)
-
-
-@blueprint.call("GET", "/workflows/<workflow_key>/stats")
-def get_stats(workflow_key: str) -> Stats:
-    """Count a workflow's journeys"""
-    counts = select(Journey.status, func.count(), func.count(Journey.converted_at)).group_by(Journey.status)
-    rows = session().execute(counts.where(Journey.workflow_id == workflow_or_404(workflow_key).id)).all()
-    return Stats(
-        entered=sum(row[1] for row in rows),
-        converted=sum(row[2] for row in rows),
-        **{status: count for status, count, _ in rows},
-    )
 
 
 def _audited(verb: str, workflow: Workflow) -> WorkflowDetails:

@@ -1,7 +1,6 @@
 """The list of workflows, a workflow's own page, and switching it on and off."""
 
-from collections import Counter, defaultdict
-from uuid import UUID
+from collections import Counter
 
 from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -9,6 +8,7 @@ from sqlalchemy import select
 
 from engine.database import raw
 from engine.errors import Conflict
+from engine.insight.results import results_of_each
 from engine.journeys import enrolment
 from engine.journeys.bulk import count_overdue
 from engine.models.base import utcnow
@@ -51,7 +51,7 @@ def index() -> ResponseReturnValue:
         triggers={
             w.id: event_sentence(live.get(w.id, w.draft).get("trigger"), setup.definitions) for w in shown
         },
-        counts=_unfinished([workflow.id for workflow in shown]),
+        counts={id: r.summary for id, r in results_of_each(raw(session()), [w.id for w in shown]).items()},
     )
 
 
@@ -130,14 +130,3 @@ def delete(workflow_key: str) -> ResponseReturnValue:
 def _report(verb: str, workflow: Workflow) -> ResponseReturnValue:
     access.audit(f"{verb} the workflow “{workflow.name}”")
     return done(f"{verb} “{workflow.name}”.", url_for(".show", workflow_key=workflow.key))
-
-
-def _unfinished(workflow_ids: list[UUID]) -> dict[UUID, Counter[str]]:
-    counts: dict[UUID, Counter[str]] = defaultdict(Counter)
-    for workflow_id, status, count in raw(session()).execute(
-        """SELECT workflow_id, status, count(*) FROM journeys
-           WHERE workflow_id = ANY(%s) AND status = ANY(%s) GROUP BY 1, 2""",
-        [workflow_ids, list(UNFINISHED)],
-    ):
-        counts[workflow_id][status] = count
-    return counts
