@@ -23,6 +23,7 @@ MARK = "Zebulon"
 
 # Blueprints or endpoints that answer without a sign-in or a key.
 OPEN = {
+    "api_docs",
     "health",
     "joining",
     "metrics",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Generic, TypeVar, get_type_hints
 
-from flask import Blueprint, Response, abort, request
+from flask import Blueprint, Response, abort, g, request
 from pydantic import BaseModel, ConfigDict
 
 from engine.models.base import Json
@@ -13,9 +13,11 @@ from engine.records.parsing import read_json
 from engine.shapes import Shape
 from engine.text import quoted
 from webapp import access
+from webapp.api.rate_limit import count_request
 from webapp.extensions import session
 
 PREFIX = "/api/v1"
+SCHEMAS = "#/components/schemas/"
 T = TypeVar("T")
 
 
@@ -41,6 +43,7 @@ class Saved(Generic[T]):
 
 @dataclass(frozen=True)
 class Call:
+    method: str
     status: int
     query: type[Query] | None
     body: type[Shape] | None
@@ -63,10 +66,11 @@ class ApiBlueprint(Blueprint):
 
         def register(view: access.View) -> access.View:
             hints = get_type_hints(view)
-            call = Call(status, hints.get("query"), hints.get("body"), body_schema, hints["return"])
+            call = Call(method, status, hints.get("query"), hints.get("body"), body_schema, hints["return"])
 
             @wraps(view)
             def serve(**arguments: Any) -> Response:
+                count_request(g.api_key.id, events=rule == "/events" and method == "POST")
                 if call.query:
                     arguments["query"] = call.query.read(request.args.to_dict())
                 if call.body:

@@ -10,7 +10,7 @@ from engine.models.workflows import Workflow
 from engine.shapes import Shape
 from engine.workflows import drafts, lifecycle
 from webapp import access
-from webapp.api.calls import Answer, ApiBlueprint, Saved, found, json_body
+from webapp.api.calls import SCHEMAS, Answer, ApiBlueprint, Saved, found, json_body
 from webapp.api.lists import ListOf, Paging, each, page_of
 from webapp.extensions import session
 
@@ -51,7 +51,7 @@ def get_workflow(workflow_key: str) -> WorkflowDetails:
     return _details(workflow_or_404(workflow_key))
 
 
-@blueprint.call("PUT", "/workflows/<workflow_key>")
+@blueprint.call("PUT", "/workflows/<workflow_key>", body_schema=lambda: {"$ref": SCHEMAS + "WorkflowDocument"})
 def save_workflow(workflow_key: str) -> Saved[WorkflowDetails]:
     """Save a draft
 
