@@ -1,6 +1,7 @@
 """Redis, which holds only wake-ups, and the database sessions of actors."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -77,11 +78,19 @@ def wake(actor: str, *args: Any, queue: str = "default", at: datetime | None = N
         log.warning("Could not wake %s: %s", actor, error)
 
 
-def actor(queue: str = "default") -> Callable[[Function], Function]:
-    """Makes a function of text arguments an actor, known to `wake` by its name. Needs no broker yet."""
+def actor(queue: str = "default", spacing: float = 0) -> Callable[[Function], Function]:
+    """Makes a function of text arguments an actor, known to `wake` by its name. Needs no broker yet.
+
+    With `spacing`, a process starts runs with the same arguments at least that many seconds apart.
+    """
 
     def register(function: Function) -> Function:
+        started: dict[tuple[str, ...], float] = {}
+
         def run(*args: str) -> None:
+            if spacing:
+                time.sleep(max(0, started.get(args, 0) + spacing - time.monotonic()))
+                started[args] = time.monotonic()
             redis_client().delete(_key(function.__name__, *args))
             function(*args)
 

@@ -12,7 +12,8 @@ from tasks.broker import actor, session_for, wake
 from tasks.heartbeat import BEAT_SECONDS, periodic
 
 
-@actor()
+# A stream of single events would otherwise get a batch each, and the workers would starve the web server.
+@actor(spacing=0.08)
 def dispatch(studio_id: str) -> None:
     """One batch, then to the back of the queue, so that studios take turns."""
     with session_for(studio_id) as session:

@@ -4,7 +4,7 @@ from datetime import timedelta
 from importlib import import_module
 from pkgutil import walk_packages
 
-from apiflask import APIFlask
+from flask import Flask
 from htmx_flask import Htmx
 
 from engine.accounts.tokens import LIFETIMES, Purpose
@@ -16,15 +16,11 @@ from webapp.assets import ASSETS
 from webapp.extensions import csrf, db
 
 
-def create_app() -> APIFlask:
-    app = APIFlask(
+def create_app() -> Flask:
+    app = Flask(
         __name__,
-        title="Regulars",
         template_folder=str(ASSETS / "templates"),
         static_folder=str(ASSETS / "static"),
-        json_errors=False,
-        docs_path=None,
-        spec_path=None,
     )
     app.config.update(
         SECRET_KEY=settings().secret_key,
@@ -51,7 +47,7 @@ def create_app() -> APIFlask:
     return app
 
 
-def _register_blueprints(app: APIFlask) -> None:
+def _register_blueprints(app: Flask) -> None:
     """Each module under `pages` and `api` that defines `blueprint` is served."""
     for package in (pages, api):
         for module in walk_packages(package.__path__, f"{package.__name__}."):

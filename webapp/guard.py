@@ -10,6 +10,7 @@ from engine.accounts.team import studios_of
 from engine.accounts.tokens import Purpose
 from engine.accounts.users import token_holder
 from engine.models.tenancy import scope_to
+from engine.workflows.setup import setup_of
 from webapp.access import Access, can, declared_access
 from webapp.extensions import csrf, session
 
@@ -65,8 +66,10 @@ def _admit_key() -> None:
     found = find_api_key(session(), bearer.token or "") if bearer and bearer.type == "bearer" else None
     if found is None:
         abort(401, "Send a valid API key as “Authorization: Bearer KEY”.")
-    g.api_key, g.studio = found
-    scope_to(session(), g.studio.id)
+    g.api_key, revision = found
+    scope_to(session(), g.api_key.studio_id)
+    g.definitions = setup_of(session(), revision).definitions
+    g.studio = g.definitions.studio
     if note_use(session(), g.api_key):
         session().commit()
 

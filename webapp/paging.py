@@ -54,6 +54,8 @@ def encode_cursor(values: Sequence[Any]) -> str:
 def decode_cursor(cursor: str, keys: Sequence[Any]) -> list[Any]:
     try:
         values = msgspec.json.decode(urlsafe_b64decode(cursor), type=list)
+        if any("\0" in str(value) for value in values):
+            raise ValueError
         return [
             literal(msgspec.convert(value, key.type.python_type), key.type)
             for value, key in zip(values, keys, strict=True)

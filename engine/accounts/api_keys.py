@@ -1,17 +1,20 @@
 """API keys. A key is shown once, and decides the studio of every request that carries it."""
 
 from datetime import timedelta
+from uuid import UUID
 
-from sqlalchemy import select, update
+from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from engine.accounts.tokens import digest, new_secret
+from engine.database import raw
 from engine.models.accounts import ApiKey
 from engine.models.base import utcnow
-from engine.models.studios import Studio
-from engine.models.tenancy import across_studios
+from engine.models.rows import columns_of, plain
 
 USE_NOTED_EVERY = timedelta(minutes=1)
+_FIND = f"""SELECT (SELECT revision FROM studios WHERE id = t.studio_id), {columns_of(ApiKey)}
+            FROM api_keys t WHERE digest = %s AND revoked_at IS NULL"""
 
 
 def create_api_key(session: Session, name: str, actor: str) -> str:
@@ -21,14 +24,10 @@ def create_api_key(session: Session, name: str, actor: str) -> str:
     return secret
 
 
-def find_api_key(session: Session, secret: str) -> tuple[ApiKey, Studio] | None:
-    with across_studios(session):
-        row = session.execute(
-            select(ApiKey, Studio)
-            .join(Studio)
-            .where(ApiKey.digest == digest(secret), ApiKey.revoked_at.is_(None))
-        ).first()
-    return (row[0], row[1]) if row else None
+def find_api_key(session: Session, secret: str) -> tuple[ApiKey, UUID] | None:
+    """The key, as a plain row, and its studio's revision. Every event pays for this, hence no ORM."""
+    row = raw(session).execute(_FIND, [digest(secret)], binary=True).fetchone()
+    return (plain(ApiKey)(*row[1:]), row[0]) if row else None
 
 
 def note_use(session: Session, key: ApiKey) -> bool:

@@ -59,7 +59,9 @@ CUSTOM_TYPE = re.compile(r"custom\.[\w][\w.-]{0,99}")
 def event_type(name: str) -> EventType | None:
     if name in EVENT_TYPES:
         return EVENT_TYPES[name]
-    return EventType(f"has the event “{name.removeprefix('custom.')}”") if CUSTOM_TYPE.fullmatch(name) else None
+    return (
+        EventType(f"has the event “{name.removeprefix('custom.')}”") if CUSTOM_TYPE.fullmatch(name) else None
+    )
 
 
 def counts_as(actual: str, wanted: str) -> bool:

@@ -137,10 +137,11 @@ _cache: LRUCache[UUID, Setup] = LRUCache(maxsize=1024)
 _cache_lock = ThreadLock()
 
 
-def setup_of(session: Session) -> Setup:
-    """Shared between threads: read it, never change it."""
+def setup_of(session: Session, revision: UUID | None = None) -> Setup:
+    """Shared between threads: read it, never change it. A caller who has just read the revision saves a query."""
     db, studio_id = raw(session), studio_id_of(session)
-    [(revision,)] = db.execute("SELECT revision FROM studios WHERE id = %s", [studio_id])
+    if revision is None:
+        [(revision,)] = db.execute("SELECT revision FROM studios WHERE id = %s", [studio_id])
     with _cache_lock:
         setup = _cache.get(studio_id)
     if setup is None or setup.definitions.studio.revision != revision:

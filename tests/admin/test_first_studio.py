@@ -128,7 +128,7 @@ def test_the_operator_corrects_an_invitation_that_went_to_the_wrong_address(app,
 def test_the_command_creates_a_studio_with_a_key_and_an_invitation(session, visitor):
     made = json.loads(regulars("studio create lotus --timezone Asia/Tokyo --currency jpy --json").stdout)
     assert made.keys() == {"studio", "api_key", "invite_url"} and made["studio"] == "lotus"
-    _, studio = find_api_key(session, made["api_key"])
+    studio = session.get(Studio, find_api_key(session, made["api_key"])[0].studio_id)
     assert (studio.name, studio.currency, studio.country) == ("Lotus", "JPY", "JP")
     assert new_link(session) is None
     assert use(visitor, made["invite_url"], "ana@example.com").location == "/s/lotus/"

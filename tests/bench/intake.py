@@ -11,7 +11,7 @@ from statistics import quantiles
 
 from tests.installation import Installation, wait_until
 
-CONNECTIONS = 4
+CONNECTIONS = 8
 
 
 def booking(number, members):

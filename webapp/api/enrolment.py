@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 from uuid import UUID
 
-from flask import abort
+from flask import abort, g
 from pydantic import BeforeValidator, Field
 from sqlalchemy import select
 
@@ -15,7 +15,6 @@ from engine.models.members import Member
 from engine.records.parsing import EventReader
 from engine.shapes import Shape
 from engine.text import counted, quoted
-from engine.workflows.setup import definitions_of
 from webapp import access
 from webapp.api.calls import Answer, ApiBlueprint
 from webapp.api.events import Receipt
@@ -46,7 +45,7 @@ def trigger_workflow(workflow_key: str, body: Triggering) -> Receipt:
     Name them by `email` or `member`. The entry rules apply, and the workflow must need no record.
     """
     workflow = workflow_or_404(workflow_key)
-    reader, payload = EventReader(definitions_of(session())), {}
+    reader, payload = EventReader(g.definitions), {}
     member = _who(body)
     if isinstance(body.member, dict) and (attributes := reader.member(body.member, ("member",))):
         payload["member"] = attributes

@@ -1,18 +1,24 @@
 """Events: what happened in the booking system, and what came of it."""
 
-from flask import request
+from flask import g, request
 from pydantic import Field
 
 from engine.errors import Invalid, Problem
-from engine.models.base import utcnow
+from engine.models.base import Json, utcnow
 from engine.records.intake import accept
-from engine.records.parsing import parse_events, read_json
+from engine.records.parsing import MAX_EVENTS, parse_events, read_json
 from engine.records.refused import note_refusal
-from engine.workflows.setup import definitions_of
-from webapp.api.calls import Answer, ApiBlueprint, Query
+from webapp.api.calls import SCHEMAS, Answer, ApiBlueprint, Query
 from webapp.extensions import session
 
 blueprint = ApiBlueprint("events", __name__)
+
+_EXAMPLE = {
+    "id": "evt-81",
+    "type": "booking.created",
+    "member": {"id": "m7", "email": "ana@example.com", "first_name": "Ana"},
+    "booking": {"id": "b42", "class_name": "Spin", "starts_at": "2030-03-02T06:00:00-05:00"},
+}
 
 
 class Intake(Query):
@@ -25,7 +31,15 @@ class Receipt(Answer):
     warnings: list[Problem] = Field(description="Values that were left out. Their events still count.")
 
 
-@blueprint.call("POST", "/events", 202)
+def _one_or_many() -> Json:
+    event = {"$ref": SCHEMAS + "Event"}
+    return {
+        "anyOf": [event, {"type": "array", "items": event, "maxItems": MAX_EVENTS}],
+        "examples": [_EXAMPLE],
+    }
+
+
+@blueprint.call("POST", "/events", 202, body_schema=_one_or_many)
 def send_events(query: Intake) -> Receipt:
     """Send events
 
@@ -33,7 +47,7 @@ def send_events(query: Intake) -> Receipt:
     """
     try:
         body = read_json(request.get_data(), exact=True)
-        events, warnings = parse_events(body, definitions_of(session()), utcnow())
+        events, warnings = parse_events(body, g.definitions, utcnow())
     except Invalid as error:
         note_refusal(session(), error)
         session().commit()

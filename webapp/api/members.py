@@ -1,11 +1,12 @@
-"""Members, their tags and their consent."""
+"""Members: their details, tags and consent."""
 
 from contextlib import suppress
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from flask import g
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 from sqlalchemy import ColumnElement, func, select
 
 from engine import values
@@ -15,14 +16,15 @@ from engine.models.base import Json, utcnow
 from engine.models.members import Member
 from engine.shapes import Label, Shape
 from engine.text import fold
-from engine.workflows.setup import definitions_of
-from webapp.api.calls import Answer, ApiBlueprint, found
+from webapp.api.calls import SCHEMAS, Answer, ApiBlueprint, found
 from webapp.api.lists import ListOf, Paging, each, page_of
 from webapp.extensions import session
 
 blueprint = ApiBlueprint("members", __name__)
 
 Email = Annotated[str, AfterValidator(values.email)]
+# The engine checks it, against the studio's own fields and segments.
+Condition = Annotated[Any, WithJsonSchema({"$dynamicRef": SCHEMAS + "Condition"})]
 
 
 class MemberDetails(Answer):
@@ -58,7 +60,7 @@ class MemberFilters(Paging):
 
 
 class Counting(Shape):
-    condition: Any = Field(alias="if")
+    condition: Condition = Field(alias="if")
 
 
 class Count(Answer):
@@ -94,7 +96,7 @@ def list_members(query: MemberFilters) -> ListOf[MemberDetails]:
 def count_matching_members(body: Counting) -> Count:
     """Count the members who meet a condition"""
     try:
-        return Count(count=count_members(session(), body.condition, definitions_of(session()), utcnow()))
+        return Count(count=count_members(session(), body.condition, g.definitions, utcnow()))
     except Invalid as error:
         raise error.under("/if") from None
 

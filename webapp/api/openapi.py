@@ -13,6 +13,7 @@ from pydantic.json_schema import JsonSchemaMode
 from werkzeug.routing import Rule
 
 from engine.models.base import Json
+from engine.records.json_schema import event_schema
 from engine.workflows.json_schema import document_schema
 from webapp import access
 from webapp.api.calls import PREFIX, SCHEMAS, Call, Saved
@@ -43,7 +44,7 @@ def document() -> Response:
 @cache
 def _document() -> str:
     workflow = document_schema(SCHEMAS)
-    schemas = {**workflow.pop("$defs"), "WorkflowDocument": workflow}
+    schemas = {**workflow.pop("$defs"), "WorkflowDocument": workflow, "Event": event_schema()}
     paths: dict[str, Json] = {}
     tags: dict[str, str] = {}
     for rule in current_app.url_map.iter_rules():
@@ -71,10 +72,14 @@ def _document() -> str:
             "security": [{"key": []}],
             "tags": [{"name": tag, "description": tags[tag]} for tag in sorted(tags, key=_events_first)],
             "paths": paths,
-            "components": {"schemas": schemas, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
+            "components": {
+                "schemas": schemas,
+                "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+            },
         },
         sort_keys=False,
-    )
+        # Pydantic refuses a plain reference to a schema that it did not make.
+    ).replace('"$dynamicRef"', '"$ref"')
 
 
 def _events_first(tag: str) -> tuple[bool, str]:

@@ -1,7 +1,9 @@
 """Counts each key's requests by the minute, in Redis. Without Redis nothing is counted and nothing refused."""
 
 import logging
-import time
+from dataclasses import dataclass
+from functools import lru_cache
+from time import monotonic, time
 from uuid import UUID
 
 from redis import RedisError
@@ -18,20 +20,34 @@ _REST_AFTER_FAILURE = 10  # seconds, so that a hung Redis does not slow every re
 _resting_until = 0.0
 
 
+@dataclass
+class _Tally:
+    name: str
+    unreported: int = 0
+    total: int = 0  # of all processes, when this one last reported
+
+    def report(self) -> None:
+        count, self.unreported = self.unreported, 0
+        self.total, _ = redis_client().pipeline().incrby(self.name, count).expire(self.name, 120).execute()
+
+
+_tally = lru_cache(maxsize=4096)(_Tally)
+
+
 def count_request(key_id: UUID, *, events: bool) -> None:
     global _resting_until
     limit = settings().api_rate_limit * (EVENTS_FACTOR if events else 1)
-    if not limit or time.monotonic() < _resting_until:
+    if not limit:
         return
-    minute, second = divmod(int(time.time()), 60)
-    counter = f"requests:{key_id}:{events}:{minute}"
-    try:
-        count = redis_client().incr(counter)
-        if count == 1:
-            redis_client().expire(counter, 120)
-    except RedisError as error:
-        log.warning("API requests cannot be counted", extra={"error": error})
-        _resting_until = time.monotonic() + _REST_AFTER_FAILURE
-        return
-    if count > limit:
+    minute, second = divmod(int(time()), 60)
+    tally = _tally(f"requests:{key_id}:{events}:{minute}")
+    tally.unreported += 1
+    # A round trip for every request would slow events down, and a limit need not be exact to 0.1%.
+    if tally.unreported > limit // 1000 and monotonic() >= _resting_until:
+        try:
+            tally.report()
+        except RedisError as error:
+            log.warning("API requests cannot be counted", extra={"error": error})
+            _resting_until = monotonic() + _REST_AFTER_FAILURE
+    if tally.total > limit:
         raise TooManyRequests(f"This key may make {limit:,} such requests a minute.", retry_after=60 - second)

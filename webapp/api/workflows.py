@@ -51,7 +51,9 @@ def get_workflow(workflow_key: str) -> WorkflowDetails:
     return _details(workflow_or_404(workflow_key))
 
 
-@blueprint.call("PUT", "/workflows/<workflow_key>", body_schema=lambda: {"$ref": SCHEMAS + "WorkflowDocument"})
+@blueprint.call(
+    "PUT", "/workflows/<workflow_key>", body_schema=lambda: {"$ref": SCHEMAS + "WorkflowDocument"}
+)
 def save_workflow(workflow_key: str) -> Saved[WorkflowDetails]:
     """Save a draft
 
