@@ -68,7 +68,8 @@ install_with_uv() {
     "$venv/bin/python" -m pip install -q --disable-pip-version-check uv || return
   fi
   extras=$(printf ' --extra %s' $1)
-  "$uv" pip install -q --python "$venv" --require-hashes -c requirements.lock -r pyproject.toml $extras &&
+  "$uv" pip install -q --python "$venv" --compile-bytecode \
+    --require-hashes -c requirements.lock -r pyproject.toml $extras &&
     "$uv" pip install -q --python "$venv" --no-deps -e .
 }
 

@@ -17,6 +17,10 @@ ENGINE_OPTIONS: dict[str, Any] = {
     "json_deserializer": msgspec.json.decode,
     "connect_args": {
         "connect_timeout": 5,
+        # A database host that vanishes is an error within seconds, not a request that hangs.
+        "keepalives_idle": 5,
+        "keepalives_interval": 2,
+        "tcp_user_timeout": 15_000,
         # A plan made while a table was empty must not outlive that.
         "prepare_threshold": None,
         "options": "-c timezone=UTC -c jit=off",

@@ -56,6 +56,7 @@ class Installation:
         self.url = f"http://127.0.0.1:{self.port}"
         inherited = {name: value for name, value in os.environ.items() if name not in setting_names()}
         self.env = inherited | {"PYTHONPATH": str(CHECKOUT), "REGULARS_DATA_DIR": str(self.data_dir)} | env
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # compiling would be most of each command's time
         self.process = None
         self._spawned = []
         (self.directory / "output").touch()

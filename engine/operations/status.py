@@ -89,5 +89,9 @@ def read_status(session: Session, now: datetime) -> Status:
         backed_up_at=row.backed_up_at,
         backup_error=row.backup_error,
         created_at=row.created_at,
-        free_bytes=shutil.disk_usage(settings().make_data_dir()).free,
+        free_bytes=free_bytes(),
     )
+
+
+def free_bytes() -> int:
+    return shutil.disk_usage(settings().make_data_dir()).free

@@ -61,8 +61,10 @@ class PrivateServer(ABC):
     def running(self) -> Iterator[None]:
         with self.in_use():
             with self._gate():
-                self._prepare()
-                self._start()
+                if not self.answers():
+                    self._require_own()
+                    self._prepare()
+                    self._start()
             yield
 
     @contextmanager
@@ -107,6 +109,14 @@ class PrivateServer(ABC):
         with suppress(FileExistsError):
             link.symlink_to(self.directory)
         return link
+
+    def _require_own(self) -> None:
+        """Root could start another user's server, but would leave files that its owner cannot replace."""
+        if self._lock_file.stat().st_uid != os.geteuid():
+            owner = self._lock_file.owner()
+            raise OperatorError(
+                f"{self.directory.parent} belongs to the user {owner}. Run this as that user."
+            )
 
     def _start(self) -> None:
         deadline, spawned = time.monotonic() + PATIENCE, 0

@@ -44,16 +44,22 @@ def stuck(session, studio):
     session.commit()
 
 
-def test_health_needs_recent_writes_and_live_workers(visitor, session, monkeypatch):
-    def answer(written_ago, alive):
+def test_health_needs_recent_writes_disk_space_and_live_workers(visitor, session, monkeypatch):
+    def answer(written_ago, alive, free=10**9):
         session.execute(delete(IntakePeriod))
         note_intake(session, utcnow() - timedelta(seconds=written_ago))
         session.commit()
         monkeypatch.setattr(health, "workers_alive", lambda: alive)
+        monkeypatch.setattr(health, "free_bytes", lambda: free)
         return visitor.get("/healthz").status_code
 
     try:
-        assert [answer(0, True), answer(0, False), answer(60, True)] == [200, 503, 503]
+        assert [answer(0, True), answer(0, False), answer(60, True), answer(0, True, 0)] == [
+            200,
+            503,
+            503,
+            503,
+        ]
     finally:
         session.execute(delete(IntakePeriod))
         session.commit()
