@@ -12,18 +12,49 @@ _BOOKINGS = {
     "cancelled": "cancelled bookings",
     "waitlisted": "waitlist places",
 }
+_YES_AND_NO = {
+    "member.sms_consent": ("has agreed to texts", "has not agreed to texts"),
+    "member.has_membership": ("has a membership", "has no membership"),
+    "booking.late_cancel": ("cancelled late", "did not cancel late"),
+    "last_email.opened": ("opened the last email", "did not open the last email"),
+    "last_email.clicked": ("clicked the last email", "did not click the last email"),
+}
+_OPPOSITES = {
+    "is not": "is",
+    "is": "is not",
+    "was": "was not",
+    "contains": "does not contain",
+    "starts": "does not start",
+    "include": "do not include",
+}
 
 
 def describe_condition(condition: Json, definitions: Definitions, *, nested: bool = False) -> str:
     """For a condition that has been checked."""
     if "field" in condition:
-        comparison = Comparison.of(condition, definitions)
-        return f"{describe_field(comparison)} {describe_test(comparison, definitions)}"
+        return _describe_comparison(Comparison.of(condition, definitions), definitions, negated=False)
     if "not" in condition:
+        if "field" in condition["not"]:
+            return _describe_comparison(
+                Comparison.of(condition["not"], definitions), definitions, negated=True
+            )
         return f"not ({describe_condition(condition['not'], definitions)})"
     [(joiner, parts)] = condition.items()
     words = f" {joiner} ".join(describe_condition(part, definitions, nested=True) for part in parts)
     return f"({words})" if nested and len(parts) > 1 else words
+
+
+def _describe_comparison(comparison: Comparison, definitions: Definitions, *, negated: bool) -> str:
+    if answers := _YES_AND_NO.get(comparison.field.path):
+        return f"the member {answers[comparison.value == negated]}"
+    test = describe_test(comparison, definitions)
+    return f"{describe_field(comparison)} {negated_phrase(test) if negated else test}"
+
+
+def negated_phrase(phrase: str) -> str:
+    """Turns "contains {}" into "does not contain {}"."""
+    verb = next(verb for verb in _OPPOSITES if phrase.startswith(verb))
+    return _OPPOSITES[verb] + phrase.removeprefix(verb)
 
 
 def describe_field(comparison: Comparison) -> str:

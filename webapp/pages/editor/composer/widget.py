@@ -1,0 +1,129 @@
+"""The message composer: subject and body, a variable picker, and a preview for a chosen member."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from uuid import UUID
+
+from flask import render_template, request
+from markupsafe import Markup
+from sqlalchemy import func, select
+
+from engine.conditions.facts import Scope
+from engine.conditions.fields import Field
+from engine.messages.text import Rendered, one_line, text_of
+from engine.messages.variables import variables_in
+from engine.models.base import utcnow
+from engine.models.members import Member
+from engine.records.attributes import RECORD_ATTRIBUTES
+from engine.workflows.setup import definitions_of
+from webapp.extensions import session
+from webapp.pages.editor.composer.preview import Reader, reader_for
+from webapp.pages.editor.composer.sms import sms_size
+from webapp.pages.editor.vocabulary import capitalised, field_options
+
+CHANNELS = {"email": "Email", "sms": "Text", "push": "Push"}
+_FALLBACKS = {"member.first_name": "there", "member.name": "there", "booking.class_name": "class"}
+
+
+@dataclass
+class Composer:
+    """Write `{{ composer }}` inside a form, which then posts `subject` and `body`.
+
+    A saved template has neither a channel nor a scope: it can be previewed as any, and use any record.
+    """
+
+    subject: str | None
+    body: str | None
+    channel: str | None = None
+    scope: Scope | None = None
+    errors: dict[str, list[str]] = field(default_factory=dict)  # by "subject" and "body"
+    # False shows only the preview, of wording that is kept elsewhere.
+    editable: bool = True
+
+    def __html__(self) -> Markup:
+        context: dict[str, object] = {"composer": self, "channels": CHANNELS}
+        try:
+            subject, body = self.rendered()
+            context |= {"subject": subject, "body": body, "size": sms_size(body.text)}
+        except ValueError as error:
+            context["mistake"] = str(error)
+        return Markup(render_template("editor/composer.html", **context))
+
+    @property
+    def shown_as(self) -> str:
+        chosen = request.form.get("preview.channel", "")
+        return self.channel or (chosen if chosen in CHANNELS else "email")
+
+    def rendered(self) -> tuple[str | None, Rendered]:
+        """Raises ValueError with a sentence."""
+        subject = None if self.shown_as == "sms" else self.subject
+        for source in (subject, self.body):
+            text_of(source or "").check(self.scope or self._scope_of(self.record))
+        return subject and one_line(self.reader.render(subject).text), self.reader.render(self.body or "")
+
+    @cached_property
+    def record(self) -> str | None:
+        """The kind at hand or, in a template, the kind that its variables need."""
+        if self.scope:
+            return self.scope.record
+        owners = []
+        for source in (self.subject, self.body):
+            with suppress(ValueError):
+                owners += [path.partition(".")[0] for path in text_of(source or "").variables]
+        fallback = "booking" if "location" in owners else None
+        return next((owner for owner in owners if owner in RECORD_ATTRIBUTES), fallback)
+
+    @cached_property
+    def reader(self) -> Reader:
+        act, member_id = request.form.get("act", ""), None
+        with suppress(ValueError):
+            picked = act.startswith("preview.as.")
+            member_id = UUID(
+                act.removeprefix("preview.as.") if picked else request.form.get("preview.member", "")
+            )
+        return reader_for(session(), definitions_of(session()), member_id, self.record, utcnow())
+
+    @property
+    def search(self) -> str:
+        picked = request.form.get("act", "").startswith("preview.as.")
+        return "" if picked else request.form.get("preview.search", "")[:100]
+
+    @property
+    def found(self) -> list[Member]:
+        written = func.concat_ws(" ", Member.first_name, Member.last_name, Member.email)
+        query = select(Member).where(written.icontains(self.search.strip(), autoescape=True)).limit(5)
+        return list(session().scalars(query))
+
+    @property
+    def variables(self) -> dict[str, dict[str, str]]:
+        scopes = [self.scope] if self.scope else [self._scope_of(kind) for kind in RECORD_ATTRIBUTES]
+        return variable_options(*scopes)
+
+    def _scope_of(self, record: str | None) -> Scope:
+        return Scope(definitions_of(session()), (record,), has_event=True, in_journey=True, has_page=True)
+
+
+def variable_options(*scopes: Scope) -> dict[str, dict[str, str]]:
+    """Under headings, the label of each piece of text that the picker can insert."""
+    fields = {each.path: each for scope in scopes for each in variables_in(scope) if each.type != "boolean"}
+    options = field_options(form for each in fields.values() for form in _forms_of(each))
+    usual = {heading: options.pop(heading) for heading in ("Member", "Custom fields") if heading in options}
+    return {
+        heading: {f"{{{{ {path} }}}}": capitalised(label) for path, label in labels.items()}
+        for heading, labels in (usual | options).items()
+    }
+
+
+def _forms_of(variable: Field) -> list[Field]:
+    path, label = variable.path, variable.label
+    if variable.type == "timestamp":
+        return [
+            replace(variable, path=f"{path} | date", label=f"{label} (day)"),
+            *([replace(variable, path=f"{path} | time", label=f"{label} (time)")] if variable.needs else []),
+        ]
+    if variable.type == "money":
+        return [replace(variable, path=f"{path} | money")]
+    return [
+        replace(variable, path=f'{path} | default("{_FALLBACKS[path]}")') if path in _FALLBACKS else variable
+    ]

@@ -1,0 +1,138 @@
+"""The editors for a comparison's value and for the filters of a count or sum."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from engine.conditions.facts import Scope
+from engine.conditions.fields import Field
+from engine.conditions.operators import OPERATORS
+from engine.models.base import Json
+from engine.records.attributes import RECORD_ATTRIBUTES
+from webapp.pages.editor.inputs import (
+    Choice,
+    Control,
+    Day,
+    Input,
+    Length,
+    Number,
+    Posted,
+    Several,
+    Text,
+    words,
+)
+from webapp.pages.editor.vocabulary import terms, value_input
+
+_SAME = "@same"
+_MILES_COUNTRIES = ("US", "GB")
+_NAMED_FILTERS = {"class_name": "Class", "instructor": "Instructor", "purchase_type": "Purchase type"}
+_USUAL_STATE = {"bookings": "booked or attended", "orders": "completed"}
+
+
+def input_for(field: Field, operator: str, scope: Scope) -> Input | None:
+    match OPERATORS[operator].takes:
+        case "one" if operator in ("contains", "starts_with"):
+            return Text("Value", terms(field.term))
+        case "one":
+            return value_input(field)
+        case "list":
+            return Several("Value", value_input(field))
+        case "moment":
+            return _Moment("Date")
+        case "duration":
+            return Length("Period")
+        case "days":
+            return Number("Days", unit="days")
+        case "name" if field.type == "segments":
+            return Choice("Segment", {key: each.name for key, each in scope.definitions.segments.items()})
+        case "name":
+            return Text("Tag", terms(field.term), placeholder="Tag")
+        case "distance":
+            return _Distance("Distance", scope)
+    return None
+
+
+class _Moment(Input):
+    def show(self, name: str, value: Any) -> list[Control]:
+        which = Choice("Compared with", {"now": "now", "date": "a date"})
+        controls = which.show(f"{name}.which", "now" if value == "now" else "date")
+        return controls if value == "now" else controls + Day(self.label).show(name, value)
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        return "now" if posted[f"{name}.which"] == "now" else posted.get(name) or None
+
+
+@dataclass
+class _Distance(Input):
+    scope: Scope
+
+    def show(self, name: str, value: Any) -> list[Control]:
+        given, definitions = _object(value), self.scope.definitions
+        usual = "miles" if definitions.studio.country in _MILES_COUNTRIES else "km"
+        unit = next((unit for unit in ("km", "miles") if unit in given), usual)
+        places = {place.name: place.name for place in definitions.locations.values()}
+        return [
+            *Number(self.label).show(name, given.get(unit)),
+            *Choice("Unit", {"miles": "miles", "km": "km"}).show(f"{name}.unit", unit),
+            words("of"),
+            *Choice("Location", places).show(f"{name}.location", given.get("location")),
+        ]
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        place = {"location": posted[f"{name}.location"]} if posted[f"{name}.location"] else {}
+        return {**place, posted[f"{name}.unit"]: Number("").parse(name, None, posted)}
+
+
+@dataclass
+class Filters(Input):
+    field: Field
+    scope: Scope
+
+    def rows(self, name: str, value: Any) -> dict[str, list[Control]]:
+        given = _object(value)
+        period = "since_trigger" if given.get("since_trigger") else "within" if given.get("within") else None
+        current = given | {"location": _SAME if given.get("same_location") else given.get("location")}
+        rows = {
+            each.label: each.show(f"{name}.{key}", period if key == "period" else current.get(key))
+            for key, each in self._inputs(given).items()
+        }
+        if period == "within":
+            rows["When"] += Length("Period").show(f"{name}.within", given["within"])
+        return rows
+
+    def show(self, name: str, value: Any) -> list[Control]:
+        return [control for row in self.rows(name, value).values() for control in row]
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        given = _object(value)
+        found = {key: each.parse(f"{name}.{key}", None, posted) for key, each in self._inputs(given).items()}
+        if found["location"] == _SAME:
+            found |= {"location": None, "same_location": True}
+        if (period := found.pop("period")) == "within":
+            found["within"] = Length("").read(f"{name}.within", given.get("within") or {"days": 30}, posted)
+        elif period:
+            found["since_trigger"] = True
+        return {key: each for key, each in found.items() if each is not None} or None
+
+    def _inputs(self, given: Json) -> dict[str, Input]:
+        table = self.field.table or ""
+        states = RECORD_ATTRIBUTES[table.removesuffix("s")]["state"].choices
+        places = {place: place for place in (*terms("location"), str(given.get("location") or "")) if place}
+        if self.scope.record in ("booking", "order"):
+            places = {_SAME: f"the same as this {self.scope.record}"} | places
+        periods = {"within": "in the last"}
+        if self.scope.has_event:
+            periods["since_trigger"] = "since the journey began"
+        return {
+            "state": Choice("State", {state: state for state in states}, _USUAL_STATE[table], optional=True),
+            **{
+                key: Text(label, terms(key), placeholder="any")
+                for key, label in _NAMED_FILTERS.items()
+                if key in self.field.filters
+            },
+            "location": Choice("Location", places, "any", optional=True),
+            "period": Choice("When", periods, "ever", optional=True),
+        }
+
+
+def _object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}

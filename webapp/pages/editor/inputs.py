@@ -1,0 +1,202 @@
+"""Editors for single values. Each shows a JSON value as controls, and reads those controls back.
+
+A value that is half filled in stays in the draft as it is, so the draft alone decides what a form shows.
+"""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+
+from engine import values
+from engine.errors import Invalid
+from engine.times import Duration
+
+Posted = Mapping[str, str]
+Options = dict[str, str] | dict[str, dict[str, str]]  # labels by value, or such options by heading
+UNITS = tuple(Duration.model_fields)
+
+
+@dataclass
+class Control:
+    """Drawn by `templates/editor/controls.html`."""
+
+    kind: str  # an input's type, "select", "textarea", "words", or "button" with an icon as its value
+    name: str = ""
+    label: str = ""
+    value: str = ""
+    options: Options = field(default_factory=dict)
+    suggestions: Iterable[str] = ()
+    placeholder: str = ""
+
+    @property
+    def is_input(self) -> bool:
+        return self.kind not in ("button", "words")
+
+
+def words(text: str) -> Control:
+    return Control("words", label=text)
+
+
+def plain_json(text: str | bytes) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise Invalid.at("", f"That could not be read: {error}.") from None
+
+
+def flattened(options: Options) -> dict[str, str]:
+    flat: dict[str, str] = {}
+    for key, entry in options.items():
+        flat.update(entry if isinstance(entry, dict) else {key: entry})
+    return flat
+
+
+@dataclass
+class Input:
+    label: str
+
+    def show(self, name: str, value: Any) -> list[Control]:
+        raise NotImplementedError
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        """`value` is what the controls were drawn from."""
+        raise NotImplementedError
+
+    def read(self, name: str, value: Any, posted: Posted) -> Any:
+        """Controls that nobody touched give back exactly the value they were drawn from."""
+        controls = self.show(name, value)
+        pressed = any(control.name == posted.get("act") for control in controls if control.kind == "button")
+        shown = {control.name: control.value for control in controls if control.is_input}
+        if not pressed and all(posted.get(key, text) == text for key, text in shown.items()):
+            return value
+        return self.parse(name, value, shown | {key: posted[key] for key in (*shown, "act") if key in posted})
+
+
+@dataclass
+class Text(Input):
+    suggestions: Iterable[str] = ()
+    kind: str = "text"
+    placeholder: str = ""
+
+    def show(self, name: str, value: Any) -> list[Control]:
+        text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+        return [Control(self.kind, name, self.label, text, {}, self.suggestions, self.placeholder)]
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        return posted[name].strip() or None
+
+
+@dataclass
+class Number(Text):
+    kind: str = "number"
+    unit: str = ""
+
+    def show(self, name: str, value: Any) -> list[Control]:
+        return [*super().show(name, value), *([words(self.unit)] if self.unit else [])]
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        with suppress(ValueError):
+            return values.plain_number(posted[name])
+        return super().parse(name, value, posted)
+
+
+class Untyped(Text):
+    """For event data: what looks like a number, true or false is one."""
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        text = super().parse(name, value, posted)
+        with suppress(ValueError):
+            if str(number := values.plain_number(text)) == text:
+                return number
+        return {"true": True, "false": False}.get(text, text)
+
+
+@dataclass
+class Choice(Input):
+    options: Options
+    blank: str | None = "Choose…"
+    # Whether the blank option stays on offer once something is chosen.
+    optional: bool = False
+
+    def show(self, name: str, value: Any) -> list[Control]:
+        text = Text("").show(name, value)[0].value
+        first = {"": self.blank} if self.blank and (self.optional or not text) else {}
+        if text and text not in flattened(self.options):
+            first[text] = f"{text} (not available)"
+        options: Any = first | self.options
+        return [Control("select", name, self.label, text or next(iter(flattened(options)), ""), options)]
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        return posted[name] or None
+
+
+@dataclass
+class YesNo(Choice):
+    options: Options = field(default_factory=lambda: {"true": "yes", "false": "no"})
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        return {"true": True, "false": False}.get(posted[name])
+
+
+class Length(Input):
+    """A duration: a number and a unit for each of its parts."""
+
+    def show(self, name: str, value: Any) -> list[Control]:
+        parts, controls = self._parts(value), []
+        for index, (unit, count) in enumerate(parts.items()):
+            free = {u: u.removesuffix("s") if count == 1 else u for u in UNITS if u == unit or u not in parts}
+            [amount] = Number(self.label).show(f"{name}.{index}", count)
+            controls += [amount, Control("select", f"{name}.{index}.unit", f"{self.label}: unit", unit, free)]
+            if index:
+                controls.append(Control("button", f"{name}.{index}.remove", f"Remove the {unit}", "x"))
+        if UNITS[-1] not in parts:
+            controls.append(Control("button", f"{name}.more", "Add a smaller unit", "plus"))
+        return controls
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        parts = {
+            posted[f"{name}.{index}.unit"]: Number("").parse(f"{name}.{index}", None, posted)
+            for index in range(len(self._parts(value)))
+            if posted.get("act") != f"{name}.{index}.remove"
+        }
+        smallest = UNITS.index(list(self._parts(parts))[-1])
+        if posted.get("act") == f"{name}.more":
+            parts.update(dict.fromkeys(UNITS[smallest + 1 :][:1], 0))
+        return parts
+
+    def _parts(self, value: Any) -> dict[str, Any]:
+        given = value if isinstance(value, dict) else {}
+        return {unit: given[unit] for unit in UNITS if unit in given} or {"days": None}
+
+
+@dataclass
+class Several(Input):
+    one: Input
+
+    def show(self, name: str, value: Any) -> list[Control]:
+        items, controls = self._items(value), []
+        for index, item in enumerate(items):
+            controls += replace(self.one, label=f"{self.label} {index + 1}").show(f"{name}.{index}", item)
+            if len(items) > 1:
+                controls.append(Control("button", f"{name}.{index}.remove", f"Remove value {index + 1}", "x"))
+        return [*controls, Control("button", f"{name}.more", "Add another value", "plus")]
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        items = [
+            self.one.read(f"{name}.{index}", item, posted)
+            for index, item in enumerate(self._items(value))
+            if posted.get("act") != f"{name}.{index}.remove"
+        ]
+        return [*items, None] if posted.get("act") == f"{name}.more" else items
+
+    def _items(self, value: Any) -> list[Any]:
+        return value if isinstance(value, list) and value else [None]
+
+
+class Day(Text):
+    def show(self, name: str, value: Any) -> list[Control]:
+        # A date picker would drop the time of day from a value that came through the API.
+        return Text(self.label, kind="text" if len(str(value or "")) > 10 else "date").show(name, value)
