@@ -47,6 +47,7 @@ class Lock(IntEnum):
     INTAKE = 2  # shared by requests that are storing events
     ADOPTION = 3  # held while members are matched by email
     DRAFTS = 4  # held while a draft is saved
+    SLOTS = 20  # of the installation: held while messages are marked as sending
 
 
 def lock_key(lock: Lock, studio_id: UUID) -> tuple[int, int]:

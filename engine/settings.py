@@ -39,6 +39,13 @@ class Settings(BaseSettings):
     public_url: str = ""
     smtp_url: str | None = Field(None, repr=False)
     mail_from: str | None = None
+    # The most messages being handed over at once, and so the most that one crash can leave unknown.
+    max_in_flight: int = Field(16, ge=1)
+    # Lets studios name mail servers and webhooks on this machine or its network.
+    allow_private_hosts: bool = False
+    sendgrid_url: str = "https://api.sendgrid.com"
+    twilio_url: str = "https://api.twilio.com"
+    onesignal_url: str = "https://api.onesignal.com"
     given_secret_key: str | None = Field(None, validation_alias="secret_key", min_length=16, repr=False)
     # Web processes, and as many worker processes.
     workers: int = Field(min(max(os.cpu_count() or 2, 2), 4), ge=1)

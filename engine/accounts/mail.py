@@ -3,10 +3,14 @@ never a studio's provider, its message log or its preview inbox.
 """
 
 import logging
+from email.utils import parseaddr
 
 from engine.accounts import invitations
 from engine.accounts.tokens import LIFETIMES, Purpose
+from engine.messages.layout import Email
+from engine.messages.providers.smtp import installation_mail
 from engine.models.accounts import User
+from engine.models.base import new_id
 from engine.models.studios import Studio
 from engine.settings import settings
 
@@ -42,4 +46,10 @@ def mail_reset_link(email: str, link: str) -> None:
 
 
 def _send(email: str, subject: str, body: str) -> bool:
-    return False
+    if not (route := installation_mail()):
+        return False
+    name = parseaddr(settings().mail_from or "")[0] or "Regulars"
+    outcome = route.send_email(Email(subject, body), new_id(), email, name)
+    if outcome.kind != "sent":
+        log.warning("Could not send account mail: %s", outcome.reason)
+    return outcome.kind == "sent"

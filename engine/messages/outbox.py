@@ -5,10 +5,10 @@ after a crash, every message that is still `sending` is unknown.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 from uuid import UUID
 
 from sqlalchemy.orm import Session
@@ -17,6 +17,7 @@ from engine.database import Connection, raw
 from engine.journeys.rounds import NOT_SET_ASIDE
 from engine.messages.restored import MAYBE_SENT, NOT_HELD, maybe_sent_at
 from engine.messages.rules import CAP_PERIOD, Clear, Hold, Skip, counts_towards_cap, judge
+from engine.messages.suppression import suppressed_among
 from engine.models.members import Member
 from engine.models.messages import PREVIEW, Message
 from engine.models.rows import as_json, fetch, update_all
@@ -33,7 +34,17 @@ _DUE = f"""
     WHERE t.studio_id = %s AND t.status = 'queued' AND t.channel = ANY(%s) AND t.send_at <= %s
       AND NOT {_HAS_INPUTS} AND {NOT_SET_ASIDE.format("t", "member_id")} AND {NOT_HELD}
     ORDER BY t.send_at, t.id LIMIT %s FOR NO KEY UPDATE OF m, t SKIP LOCKED"""
-_CLAIM_COLUMNS = ("status", "reason", "address", "send_at", "attempts", "provider", "sent_at", "settled_at")
+_CLAIM_COLUMNS = (
+    *("status", "reason", "address", "attempts", "provider"),
+    *("send_at", "sent_at", "lease_until", "settled_at"),
+)
+
+
+class Room(NamedTuple):
+    """How many messages may be marked, and until when the mark holds unless it is renewed."""
+
+    size: int
+    lease_until: datetime | None = None
 
 
 @dataclass
@@ -42,6 +53,8 @@ class Claim:
     outgoing: list[tuple[Message, Member]] = field(default_factory=list)
     # Also counts those skipped and held. If it is not zero, claim again.
     examined: int = 0
+    # Some were due and found no room.
+    crowded: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,12 +65,28 @@ class Result:
     reason: str | None = None
     provider_id: str | None = None
     retry_at: datetime | None = None
+    # Names the hand-over, so that a result recorded late or twice cannot touch a later one.
+    marked_at: datetime | None = None
+    # False when the fault was the route's, which uses up none of the message's attempts.
+    counts: bool = True
 
 
 def claim(session: Session, channels: Collection[str], provider: str, limit: int, now: datetime) -> Claim:
     """Marks as `sending` the due messages that may go; the others are skipped or held."""
-    db, result = raw(session), Claim(hold_setup(session))
-    studio = result.setup.definitions.studio
+    return claim_within(session, hold_setup(session), channels, provider, limit, now, lambda: Room(limit))
+
+
+def claim_within(
+    session: Session,
+    setup: Setup,
+    channels: Collection[str],
+    provider: str,
+    limit: int,
+    now: datetime,
+    find_room: Callable[[], Room],
+) -> Claim:
+    """For a holder of the set-up. `find_room` is called as late as possible, as it may keep others waiting."""
+    db, result, studio = raw(session), Claim(setup), setup.definitions.studio
     messages = fetch(db, Message, _DUE, [studio.id, list(channels), now, limit])
     if not messages:
         return result
@@ -65,11 +94,13 @@ def claim(session: Session, channels: Collection[str], provider: str, limit: int
     members = {
         m.id: m for m in fetch(db, Member, "WHERE studio_id = %s AND id = ANY(%b)", [studio.id, member_ids])
     }
-    holds, counted = _journey_holds(db, result.setup, messages), _counted(db, member_ids, now)
+    holds, counted = _journey_holds(db, setup, messages), _counted(db, member_ids, now)
+    suppressed = suppressed_among(db, studio.id, (a for m in members.values() for a in (m.email, m.phone)))
     maybe_sent = maybe_sent_at(db, messages, members, studio)
+    room = find_room()
     for message in messages:
         member, at = members[message.member_id], maybe_sent.get(message.id, now)
-        match holds.get(message.id) or judge(message, member, studio, counted[member.id], at):
+        match holds.get(message.id) or judge(message, member, studio, counted[member.id], suppressed, at):
             case "ended":
                 message.status, message.send_at, message.settled_at = "cancelled", None, now
             case "paused":
@@ -77,25 +108,25 @@ def claim(session: Session, channels: Collection[str], provider: str, limit: int
             case Hold(until):
                 message.send_at, message.reason = until, "quiet_hours"
             case Skip(reason):
-                message.status, message.reason, message.send_at, message.settled_at = (
-                    "skipped",
-                    reason,
-                    None,
-                    at,
-                )
+                message.status, message.reason = "skipped", reason
+                message.send_at, message.settled_at = None, at
             case Clear(address) if message.id in maybe_sent:
                 message.status, message.reason, message.address = "unknown", MAYBE_SENT, address
                 message.send_at, message.sent_at, message.settled_at = None, at, at
+            case Clear() if len(result.outgoing) >= room.size:
+                result.crowded = True
+                break
             case Clear(address):
                 message.status, message.reason, message.address = "sending", None, address
                 message.provider, message.sent_at, message.attempts = provider, now, message.attempts + 1
+                message.lease_until = room.lease_until
                 counted[member.id] += [now] * counts_towards_cap(message)
                 result.outgoing.append((message, member))
-    update_all(db, messages, _CLAIM_COLUMNS)
-    settled = [message for message in messages if message.status in ("skipped", "unknown")]
-    for at in {message.settled_at or now for message in settled}:
-        look_again(session, {message.member_id for message in settled if message.settled_at == at}, at)
-    result.examined = len(messages)
+        result.examined += 1
+    update_all(db, messages[: result.examined], _CLAIM_COLUMNS)
+    look_again(
+        session, {message.member_id for message in messages if message.status in ("skipped", "unknown")}, now
+    )
     return result
 
 
@@ -132,14 +163,17 @@ def settle(session: Session, results: Sequence[Result], now: datetime) -> None:
     """Records the outcomes of claimed messages, and lets their journeys go on."""
     if not results:
         return
+    # One given up as unknown, or settled by a callback, can still turn out to have been sent.
     settled = raw(session).execute(
-        """UPDATE messages t SET status = r.status, reason = r.reason, provider_id = r.provider_id,
-               send_at = r.retry_at,
+        """UPDATE messages t SET status = r.status, send_at = r.retry_at, lease_until = NULL,
+               reason = CASE WHEN t.undelivered_at IS NULL THEN r.reason ELSE t.reason END,
+               provider_id = coalesce(r.provider_id, t.provider_id), attempts = t.attempts - (NOT r.counts)::int,
                sent_at = CASE WHEN r.status <> 'queued' THEN t.sent_at END,
-               settled_at = CASE WHEN r.status <> 'queued' THEN %s::timestamptz END
-           FROM json_to_recordset(%s)
-               r(message_id uuid, status text, reason text, provider_id text, retry_at timestamptz)
-           WHERE t.studio_id = %s AND t.id = r.message_id AND t.status = 'sending'
+               settled_at = CASE WHEN r.status <> 'queued' THEN coalesce(t.settled_at, %s) END
+           FROM json_to_recordset(%s) r(message_id uuid, status text, reason text, provider_id text,
+                                        retry_at timestamptz, marked_at timestamptz, counts boolean)
+           WHERE t.studio_id = %s AND t.id = r.message_id AND t.sent_at = coalesce(r.marked_at, t.sent_at)
+             AND (t.status = 'sending' OR r.status = 'sent' AND t.status IN ('unknown', 'sent'))
            RETURNING t.member_id, t.status""",
         [now, as_json(results), studio_id_of(session)],
     )
@@ -156,7 +190,9 @@ def deliver_to_preview(session: Session, channels: Collection[str], now: datetim
 def next_sending(db: Connection, studio_id: UUID | None = None) -> list[tuple[UUID, str, datetime]]:
     """For one studio or for all: when each channel that has queued messages is next due."""
     return db.execute(
-        f"""SELECT studios.id, channel, first.send_at FROM studios, unnest(%(channels)s::text[]) channel, LATERAL (
+        f"""SELECT studios.id, channel, greatest(first.send_at, (
+                SELECT ready_at FROM route_states r WHERE (r.studio_id, r.channel) = (studios.id, channel.channel)))
+            FROM studios, unnest(%(channels)s::text[]) channel, LATERAL (
                 SELECT send_at FROM messages t WHERE t.studio_id = studios.id AND t.channel = channel.channel
                 AND t.status = 'queued' AND t.send_at IS NOT NULL AND {NOT_SET_ASIDE.format("t", "member_id")}
                 ORDER BY send_at LIMIT 1) first

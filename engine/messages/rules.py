@@ -1,6 +1,6 @@
 """Whether a message may go at this moment: lateness, address, consent, quiet hours and the daily cap."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -31,9 +31,14 @@ class Clear:
 
 
 def judge(
-    message: Message, member: Member, studio: Studio, counted: Iterable[datetime], now: datetime
+    message: Message,
+    member: Member,
+    studio: Studio,
+    counted: Iterable[datetime],
+    suppressed: Mapping[str, str],
+    now: datetime,
 ) -> Skip | Hold | Clear:
-    """`counted` is when the member's recent marketing messages were handed over."""
+    """`counted` is when the member's recent marketing messages were handed over; `suppressed` is why, by address."""
     if message.channel == "webhook":
         return Clear(message.address or "")
     if message.expires_at and now > message.expires_at:
@@ -45,6 +50,8 @@ def judge(
     }[message.channel]
     if not address:
         return Skip("no_address")
+    if message.channel != "push" and (why := suppressed.get(address.lower())):
+        return Skip("no_address" if why == "bounced" else "no_consent")
     is_marketing = message.purpose == "marketing"
     if (is_marketing and member.unsubscribed_at) or (
         message.channel == "sms" and (member.sms_stopped_at or not member.sms_consent)

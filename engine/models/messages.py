@@ -1,4 +1,4 @@
-"""The outbox, which is also the message log and the preview inbox."""
+"""The outbox, which is also the message log and the preview inbox, and the routes out of it."""
 
 from datetime import datetime
 from uuid import UUID
@@ -7,7 +7,7 @@ from sqlalchemy import Index, Integer, text
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Mapped, mapped_column
 
-from engine.models.base import Id, StudioOwned, refers_to
+from engine.models.base import CreatedAt, Id, JsonObject, StudioOwned, in_studio, refers_to
 
 PREVIEW = "preview"
 
@@ -27,7 +27,19 @@ class Message(StudioOwned):
         # Lists the journeys behind a step's opens and clicks. A click is also an open.
         Index(None, "step_id", "studio_id", "journey_id", postgresql_where=text("opened_at IS NOT NULL")),
         Index(None, "studio_id", "channel", "send_at", "id", postgresql_where=text("status = 'queued'")),
-        Index(None, "sent_at", postgresql_where=text("status = 'sending'")),
+        Index(None, "channel", postgresql_where=text("status = 'sending'")),
+        # The log's filters, for what is rare among a studio's messages.
+        Index(None, "status", "studio_id", "id", postgresql_where=text("status NOT IN ('sent', 'sending')")),
+        Index(
+            "messages_other_channels_idx",
+            "channel",
+            "studio_id",
+            "id",
+            postgresql_where=text("channel <> 'email'"),
+        ),
+        Index("messages_previewed_idx", "studio_id", "id", postgresql_where=text(f"provider = '{PREVIEW}'")),
+        # OneSignal names a message only by its own id.
+        Index(None, "provider_id", postgresql_where=text("provider = 'onesignal'")),
     )
 
     id: Mapped[Id]
@@ -54,7 +66,50 @@ class Message(StudioOwned):
     provider: Mapped[str | None]
     provider_id: Mapped[str | None]
     sent_at: Mapped[datetime | None]  # the hand-over
+    # While it is `sending`, its worker keeps moving this. Once it passes, the message is unknown.
+    lease_until: Mapped[datetime | None]
     settled_at: Mapped[datetime | None]  # when its journey may go on
+    # What the provider said afterwards. `reason` says why it was not delivered.
+    delivered_at: Mapped[datetime | None]
+    undelivered_at: Mapped[datetime | None]
     opened_at: Mapped[datetime | None]
     clicked_at: Mapped[datetime | None]
     bounced_at: Mapped[datetime | None]
+
+
+class Provider(StudioOwned):
+    """The account through which a studio sends on one channel. It changes inside `changing_setup`."""
+
+    __tablename__ = "providers"
+    __table_args__ = (in_studio(),)
+
+    channel: Mapped[str] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    options: Mapped[JsonObject]
+    encrypted_secret: Mapped[str | None]
+    per_minute: Mapped[int | None]
+
+
+class RouteState(StudioOwned):
+    """Why, and until when, a studio's channel is not sending. Most channels have no row."""
+
+    __tablename__ = "route_states"
+    __table_args__ = (in_studio(),)
+
+    channel: Mapped[str] = mapped_column(primary_key=True)
+    ready_at: Mapped[datetime]
+    # "unavailable" or "misconfigured". Empty when only a rate limit holds it.
+    trouble: Mapped[str | None]
+    detail: Mapped[str | None]
+    since: Mapped[datetime | None]
+
+
+class Suppression(StudioOwned):
+    """An address that gets nothing, whichever member has it."""
+
+    __tablename__ = "suppressions"
+    __table_args__ = (in_studio(),)
+
+    address: Mapped[str] = mapped_column(primary_key=True)  # an email address in lower case, or a number
+    reason: Mapped[str]  # bounced, complained or stopped
+    created_at: Mapped[CreatedAt]

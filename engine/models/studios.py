@@ -21,6 +21,10 @@ class Studio(Base):
     address: Mapped[str | None]
     phone: Mapped[str | None]
     website: Mapped[str | None]
+    # How its emails look, and where replies go.
+    brand_color: Mapped[str] = mapped_column(default="#0f766e")
+    logo_url: Mapped[str | None]
+    reply_to: Mapped[str | None]
     # Sending rules, for marketing only.
     texts_from: Mapped[time] = mapped_column(default=time(9))
     texts_from_on_sunday: Mapped[time] = mapped_column(default=time(12))

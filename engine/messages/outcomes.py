@@ -1,0 +1,58 @@
+"""What follows from a hand-over: for the message, for its recipient and for the route."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy.orm import Session
+
+from engine.database import raw
+from engine.messages.engagement import report
+from engine.messages.outbox import Result, settle
+from engine.messages.providers.base import Outcome
+from engine.messages.route_states import note_trouble, note_working
+from engine.messages.text import one_line
+from engine.models.messages import Message
+from engine.text import printable
+
+# Seconds before each further attempt: about a day for members' messages, and three for webhooks.
+_BACK_OFF = (1, 3, 10, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
+_WEBHOOK_BACK_OFF = (*_BACK_OFF, 24 * 3600, 24 * 3600)
+
+Handed = tuple[Message, Outcome]
+
+
+def record(session: Session, handed: Sequence[Handed], now: datetime, *, check_route: bool = True) -> None:
+    """For messages of one channel. Safe to repeat. `check_route` ends any trouble the route was in."""
+    first = handed[0][0]
+    if troubles := [outcome for _, outcome in handed if outcome.kind in ("unavailable", "misconfigured")]:
+        worst = max(troubles, key=lambda outcome: (outcome.kind == "misconfigured", outcome.wait))
+        note_trouble(raw(session), first.studio_id, first.channel, worst.kind, _reason(worst), worst.wait, now)
+    elif check_route and any(outcome.kind == "sent" for _, outcome in handed):
+        note_working(raw(session), first.studio_id, first.channel)
+    settle(session, [_result(message, outcome, now) for message, outcome in handed], now)
+    for message, outcome in handed:
+        if outcome.recipient == "bounced":
+            report(session, message, "bounced", lambda: now, report_id=str(message.id))
+
+
+def _result(message: Message, outcome: Outcome, now: datetime) -> Result:
+    reason, marked_at = _reason(outcome), message.sent_at
+    match outcome.kind:
+        case "sent" | "unknown":
+            return Result(message.id, outcome.kind, reason, outcome.provider_id, marked_at=marked_at)
+        case "refused":
+            return Result(message.id, "failed", reason, marked_at=marked_at)
+        case "deferred":
+            waits = _WEBHOOK_BACK_OFF if message.channel == "webhook" else _BACK_OFF
+            if message.attempts > len(waits):
+                reason = f"Gave up after {message.attempts} attempts. {reason}"
+                return Result(message.id, "failed", reason, marked_at=marked_at)
+            retry_at = now + timedelta(seconds=max(outcome.wait, waits[message.attempts - 1]))
+            return Result(message.id, "queued", reason, retry_at=retry_at, marked_at=marked_at)
+    # The route's own rest keeps these waiting, and ends as soon as its settings are mended.
+    retry_at = now + timedelta(seconds=outcome.wait if outcome.kind == "held" else 0)
+    return Result(message.id, "queued", reason, retry_at=retry_at, marked_at=marked_at, counts=False)
+
+
+def _reason(outcome: Outcome) -> str | None:
+    return outcome.reason and one_line(printable(outcome.reason, 500))

@@ -1,0 +1,48 @@
+"""What every provider is given, and the ways a hand-over can end."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, Protocol
+from uuid import UUID
+
+from engine.definitions import Definitions
+from engine.messages.text import Rendered
+from engine.models.base import new_id
+
+
+@dataclass(frozen=True)
+class Parcel:
+    definitions: Definitions
+    address: str
+    subject: str | None
+    body: Rendered
+    id: UUID = field(default_factory=new_id)
+    marketing: bool = False
+    # Empty for a test or a confirmation, which is not in the outbox and is not tracked.
+    member_id: UUID | None = None
+    # The end of the sending hours, or when it becomes too late.
+    useless_after: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """
+    sent           The provider has it.
+    unknown        It may have it, and would not notice a repeat.
+    refused        It will never take this message.
+    deferred       It did not take this one, or would notice a repeat. This uses up an attempt.
+    held           This one cannot be offered yet.
+    unavailable    It takes nothing for the moment.
+    misconfigured  It takes nothing until somebody mends the settings.
+    """
+
+    kind: Literal["sent", "unknown", "refused", "deferred", "held", "unavailable", "misconfigured"]
+    reason: str | None = None
+    provider_id: str | None = None
+    wait: float = 0  # seconds that the provider asked for
+    # What a refusal says about the recipient.
+    recipient: Literal["bounced", "stopped", "gone"] | None = None
+
+
+class Sender(Protocol):
+    def send(self, parcel: Parcel) -> Outcome: ...

@@ -1,0 +1,72 @@
+"""Which way each of a studio's channels goes: its own provider, the installation's mail, or the preview inbox."""
+
+from dataclasses import dataclass
+from threading import Lock
+from weakref import WeakKeyDictionary
+
+from sqlalchemy.orm import Session
+
+from engine.database import Connection, raw
+from engine.messages.credentials import decrypt
+from engine.messages.providers.base import Outcome, Parcel, Sender
+from engine.messages.providers.smtp import Smtp, installation_mail
+from engine.messages.providers.smtp_pool import Server
+from engine.messages.slots import SHARED_ROUTE
+from engine.models.messages import PREVIEW, Provider
+from engine.models.rows import fetch
+from engine.workflows.setup import Setup, setup_of
+
+MEMBER_CHANNELS = ("email", "sms", "push")
+
+
+@dataclass(frozen=True)
+class Route:
+    name: str  # what `Message.provider` records
+    sender: Sender | None = None  # None for the preview inbox
+    per_minute: int | None = None
+
+
+class _Unreadable:
+    def send(self, parcel: Parcel) -> Outcome:
+        return Outcome("misconfigured", "The saved credentials can no longer be read. Enter them again.")
+
+
+_own_routes: WeakKeyDictionary[Setup, dict[str, Route]] = WeakKeyDictionary()
+_lock = Lock()
+
+
+def route_of(session: Session, channel: str, setup: Setup | None = None) -> Route:
+    setup = setup or setup_of(session)
+    if setup.definitions.studio.preview_only:
+        return Route(PREVIEW)
+    if own := _load(raw(session), setup).get(channel):
+        return own
+    if channel == "email" and (shared := installation_mail()):
+        return Route(SHARED_ROUTE, shared)
+    return Route(PREVIEW)
+
+
+def channels_without_provider(session: Session) -> set[str]:
+    """Those of email, sms and push whose messages only reach the preview inbox."""
+    setup = setup_of(session)
+    return {channel for channel in MEMBER_CHANNELS if route_of(session, channel, setup).sender is None}
+
+
+def sender_for(provider: Provider) -> Sender:
+    secret = decrypt(provider.encrypted_secret) if provider.encrypted_secret else ""
+    if secret is None:
+        return _Unreadable()
+    options = provider.options
+    server = Server(options["host"], options["port"], options["security"], options["username"], secret)
+    return Smtp(server, options["from_address"], options["from_name"])
+
+
+def _load(db: Connection, setup: Setup) -> dict[str, Route]:
+    with _lock:
+        routes = _own_routes.get(setup)
+    if routes is None:
+        providers = fetch(db, Provider, "WHERE studio_id = %s", [setup.definitions.studio.id])
+        routes = {row.channel: Route(row.kind, sender_for(row), row.per_minute) for row in providers}
+        with _lock:
+            _own_routes[setup] = routes
+    return routes

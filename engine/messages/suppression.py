@@ -1,0 +1,41 @@
+"""Addresses that get nothing: after a hard bounce, a spam complaint or a STOP."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+from uuid import UUID
+
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
+from engine.database import Connection, raw
+from engine.models.messages import Suppression
+from engine.models.tenancy import studio_id_of
+
+Cause = Literal["bounced", "complained", "stopped"]
+
+
+def suppress(session: Session, addresses: Iterable[str | None], cause: Cause, now: datetime) -> None:
+    """A complaint outranks a bounce, in whichever order they come."""
+    if folded := _folded(addresses):
+        raw(session).execute(
+            """INSERT INTO suppressions (studio_id, address, reason, created_at)
+               SELECT %s, unnest(%s::text[]), %s, %s
+               ON CONFLICT (studio_id, address) DO UPDATE SET reason = excluded.reason
+               WHERE suppressions.reason = 'bounced'""",
+            [studio_id_of(session), folded, cause, now],
+        )
+
+
+def lift(session: Session, address: str, cause: Cause) -> None:
+    session.execute(delete(Suppression).filter_by(address=address.lower(), reason=cause))
+
+
+def suppressed_among(db: Connection, studio_id: UUID, addresses: Iterable[str | None]) -> dict[str, str]:
+    """The cause, by address in lower case."""
+    query = "SELECT address, reason FROM suppressions WHERE studio_id = %s AND address = ANY(%b::text[])"
+    return dict(db.execute(query, [studio_id, _folded(addresses)]).fetchall())
+
+
+def _folded(addresses: Iterable[str | None]) -> list[str]:
+    return sorted({address.lower() for address in addresses if address})

@@ -1,0 +1,50 @@
+"""Single messages sent at once through a studio's route, outside any journey and the outbox."""
+
+from sqlalchemy.orm import Session
+
+from engine import values
+from engine.database import raw
+from engine.errors import Conflict, Invalid
+from engine.messages.providers.base import Parcel
+from engine.messages.routes import route_of
+from engine.messages.suppression import suppressed_among
+from engine.messages.text import Rendered
+from engine.operations.state import sending_is_held
+from engine.workflows.setup import definitions_of
+
+_NOUNS = {"email": "email", "sms": "texts", "push": "push notifications"}
+
+
+def send_test(session: Session, channel: str, address: str, subject: str | None, body: Rendered) -> None:
+    """Raises Invalid for a bad address, and Conflict with the reason if the message did not go."""
+    _send_now(session, channel, address, subject, body, marketing=True)
+
+
+def send_transactional_email(session: Session, address: str, subject: str, body: Rendered) -> None:
+    """Markdown in the studio's frame, with no unsubscribe link. Waits for the provider; raises as `send_test`."""
+    _send_now(session, "email", address, subject, body, marketing=False)
+
+
+def _send_now(
+    session: Session, channel: str, address: str, subject: str | None, body: Rendered, *, marketing: bool
+) -> None:
+    definitions, sender = definitions_of(session), route_of(session, channel).sender
+    studio = definitions.studio
+    if studio.preview_only:
+        raise Conflict("A demo studio sends nothing outside.")
+    if sender is None:
+        raise Conflict(f"Nothing is set up to send {_NOUNS[channel]} yet. Add a provider in Settings.")
+    if sending_is_held(session):
+        raise Conflict("Nothing is sent until the operator releases this restored installation.")
+    try:
+        if channel == "sms":
+            address = values.phone(address, studio.country)
+        else:
+            address = values.email(address) if channel == "email" else values.identifier(address)
+    except ValueError as error:
+        raise Invalid.at("/address", str(error)) from None
+    if channel != "push" and suppressed_among(raw(session), studio.id, [address]):
+        raise Conflict(f"{address} gets nothing, after a bounce, a spam complaint or a STOP.")
+    outcome = sender.send(Parcel(definitions, address, subject, body, marketing=marketing))
+    if outcome.kind != "sent":
+        raise Conflict(outcome.reason)
