@@ -67,7 +67,10 @@ def compose(parcel: Parcel, *, tracked: bool) -> Email:
         footer += f'<br><a href="{escape(leave)}" style="color:#5b6562">Unsubscribe</a>'
         if parcel.member_id:
             text += f"Unsubscribe: {leave}\n"
-            headers = {"List-Unsubscribe": f"<{leave}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"}
+            headers = {
+                "List-Unsubscribe": f"<{leave}>",
+                "List-Unsubscribe-Post": "List-Unsubscribe=One-Click",
+            }
     pixel = escape(links.pixel_url(studio.id, parcel.id)) if tracked else None
     html = _FRAME.format(
         subject=escape(subject),

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from html import escape
+from itertools import pairwise
 from urllib.parse import quote
 
 from markdown_it import MarkdownIt
@@ -93,7 +94,7 @@ def _parse(source: str, color: str) -> Wording:
         return f"{_MARK}A{len(addresses) - 1}z"
 
     tokens = _parser.parse(source)
-    for before, block in zip(tokens, tokens[1:], strict=False):
+    for before, block in pairwise(tokens):
         if block.children:
             is_button = before.tag == "p" and before.level == 0 and _is_one_link(block.children)
             block.children = _with_bare_links(block.children)

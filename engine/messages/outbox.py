@@ -124,9 +124,9 @@ def claim_within(
                 result.outgoing.append((message, member))
         result.examined += 1
     update_all(db, messages[: result.examined], _CLAIM_COLUMNS)
-    look_again(
-        session, {message.member_id for message in messages if message.status in ("skipped", "unknown")}, now
-    )
+    settled = [message for message in messages if message.status in ("skipped", "unknown")]
+    for at in {message.settled_at or now for message in settled}:
+        look_again(session, {message.member_id for message in settled if message.settled_at == at}, at)
     return result
 
 

@@ -26,7 +26,9 @@ def record(session: Session, handed: Sequence[Handed], now: datetime, *, check_r
     first = handed[0][0]
     if troubles := [outcome for _, outcome in handed if outcome.kind in ("unavailable", "misconfigured")]:
         worst = max(troubles, key=lambda outcome: (outcome.kind == "misconfigured", outcome.wait))
-        note_trouble(raw(session), first.studio_id, first.channel, worst.kind, _reason(worst), worst.wait, now)
+        note_trouble(
+            raw(session), first.studio_id, first.channel, worst.kind, _reason(worst), worst.wait, now
+        )
     elif check_route and any(outcome.kind == "sent" for _, outcome in handed):
         note_working(raw(session), first.studio_id, first.channel)
     settle(session, [_result(message, outcome, now) for message, outcome in handed], now)

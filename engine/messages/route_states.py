@@ -13,7 +13,13 @@ _RESTS = {
 
 
 def note_trouble(
-    db: Connection, studio_id: UUID, channel: str, trouble: str, detail: str | None, wait: float, now: datetime
+    db: Connection,
+    studio_id: UUID,
+    channel: str,
+    trouble: str,
+    detail: str | None,
+    wait: float,
+    now: datetime,
 ) -> None:
     shortest, longest = _RESTS[trouble]
     db.execute(

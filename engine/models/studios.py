@@ -22,7 +22,7 @@ class Studio(Base):
     phone: Mapped[str | None]
     website: Mapped[str | None]
     # How its emails look, and where replies go.
-    brand_color: Mapped[str] = mapped_column(default="#0f766e")
+    brand_color: Mapped[str] = mapped_column(default="#0d7264")
     logo_url: Mapped[str | None]
     reply_to: Mapped[str | None]
     # Sending rules, for marketing only.

@@ -39,6 +39,9 @@ def upgrade() -> None:
         sa.Column("address", sa.Text(), nullable=True),
         sa.Column("phone", sa.Text(), nullable=True),
         sa.Column("website", sa.Text(), nullable=True),
+        sa.Column("brand_color", sa.Text(), nullable=False),
+        sa.Column("logo_url", sa.Text(), nullable=True),
+        sa.Column("reply_to", sa.Text(), nullable=True),
         sa.Column("texts_from", sa.Time(), nullable=False),
         sa.Column("texts_from_on_sunday", sa.Time(), nullable=False),
         sa.Column("texts_until", sa.Time(), nullable=False),
@@ -222,6 +225,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("pages_pkey")),
     )
     op.create_table(
+        "providers",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("options", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("encrypted_secret", sa.Text(), nullable=True),
+        sa.Column("per_minute", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("providers_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "channel", name=op.f("providers_pkey")),
+    )
+    op.create_table(
         "refused_requests",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -233,6 +249,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("refused_requests_pkey")),
     )
     op.create_table(
+        "route_states",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("ready_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("trouble", sa.Text(), nullable=True),
+        sa.Column("detail", sa.Text(), nullable=True),
+        sa.Column("since", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("route_states_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "channel", name=op.f("route_states_pkey")),
+    )
+    op.create_table(
         "segments",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
         sa.Column("condition", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=False),
@@ -242,6 +271,17 @@ def upgrade() -> None:
             ["studio_id"], ["studios.id"], name=op.f("segments_studios_fkey"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("segments_pkey")),
+    )
+    op.create_table(
+        "suppressions",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("suppressions_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "address", name=op.f("suppressions_pkey")),
     )
     op.create_table(
         "teammates",
@@ -806,7 +846,10 @@ def upgrade() -> None:
         sa.Column("provider", sa.Text(), nullable=True),
         sa.Column("provider_id", sa.Text(), nullable=True),
         sa.Column("sent_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("lease_until", sa.DateTime(timezone=True), nullable=True),
         sa.Column("settled_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("delivered_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("undelivered_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("opened_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("clicked_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("bounced_at", sa.DateTime(timezone=True), nullable=True),
@@ -824,16 +867,44 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("messages_pkey")),
     )
+    op.create_index(
+        op.f("messages_channel_idx"),
+        "messages",
+        ["channel"],
+        unique=False,
+        postgresql_where=sa.text("status = 'sending'"),
+    )
     op.create_index(op.f("messages_journey_id_idx"), "messages", ["journey_id"], unique=False)
     op.create_index(
         op.f("messages_member_id_sent_at_idx"), "messages", ["member_id", "sent_at"], unique=False
     )
     op.create_index(
-        op.f("messages_sent_at_idx"),
+        "messages_other_channels_idx",
         "messages",
-        ["sent_at"],
+        ["channel", "studio_id", "id"],
         unique=False,
-        postgresql_where=sa.text("status = 'sending'"),
+        postgresql_where=sa.text("channel <> 'email'"),
+    )
+    op.create_index(
+        "messages_previewed_idx",
+        "messages",
+        ["studio_id", "id"],
+        unique=False,
+        postgresql_where=sa.text("provider = 'preview'"),
+    )
+    op.create_index(
+        op.f("messages_provider_id_idx"),
+        "messages",
+        ["provider_id"],
+        unique=False,
+        postgresql_where=sa.text("provider = 'onesignal'"),
+    )
+    op.create_index(
+        op.f("messages_status_studio_id_id_idx"),
+        "messages",
+        ["status", "studio_id", "id"],
+        unique=False,
+        postgresql_where=sa.text("status NOT IN ('sent', 'sending')"),
     )
     op.create_index(
         op.f("messages_step_id_studio_id_journey_id_idx"),

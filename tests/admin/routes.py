@@ -17,6 +17,7 @@ from engine.models.studios import CustomField
 from engine.workflows.drafts import find_workflow, save_document
 from engine.workflows.lifecycle import publish
 from tests.admin.fixtures import new_user
+from tests.messaging.outbox import queued_message
 
 # Put this in a sample's name or text: no other studio's page may show it.
 MARK = "Zebulon"
@@ -34,6 +35,7 @@ OPEN = {
 
 # Blueprints or endpoints where staff may do more than look.
 STAFF_MAY_POST = {
+    "messages.settle",
     "tasks",
 }
 
@@ -52,6 +54,7 @@ SAMPLES = {
     "workflow_key": lambda session, _: live_workflow(session).key,
     "api_key_id": lambda session, _: find_api_key(session, create_api_key(session, MARK, MARK))[0].id,
     "field_key": lambda session, _: saved(session, CustomField(key="zeb", name=MARK, type="text")).key,
+    "message_id": lambda session, _: queued_message(session, subject=MARK, body=MARK, provider="preview").id,
     "invitation_id": lambda session, _: find_invitation(session, invite(session, None, "staff")[-43:]).id,
     "user_id": lambda session, _: (
         saved(session, Teammate(user_id=new_user(session, MARK).id, role="staff")).user_id

@@ -29,7 +29,12 @@ def serialise(email: Email, message_id: UUID, name: str, sender: str, to: str, r
     if email.html is None:
         return head.encode() + _part("plain", email.text)
     head += f'Content-Type: multipart/alternative; boundary="{_BOUNDARY}"\r\n'
-    parts = (head.encode(), b"\r\n" + _part("plain", email.text), b"\r\n" + _part("html", email.html), b"--\r\n")
+    parts = (
+        head.encode(),
+        b"\r\n" + _part("plain", email.text),
+        b"\r\n" + _part("html", email.html),
+        b"--\r\n",
+    )
     return f"\r\n--{_BOUNDARY}".encode().join(parts)
 
 

@@ -38,9 +38,13 @@ class Smtp:
             return held
         studio = parcel.definitions.studio
         email = compose(parcel, tracked=bool(parcel.member_id) and links_reach(self.server.host))
-        return self.send_email(email, parcel.id, parcel.address, self.from_name or studio.name, studio.reply_to)
+        return self.send_email(
+            email, parcel.id, parcel.address, self.from_name or studio.name, studio.reply_to
+        )
 
-    def send_email(self, email: Email, email_id: UUID, to: str, name: str, reply_to: str | None = None) -> Outcome:
+    def send_email(
+        self, email: Email, email_id: UUID, to: str, name: str, reply_to: str | None = None
+    ) -> Outcome:
         try:
             sender, to = ascii_domain(self.from_address), ascii_domain(to)
         except UnicodeError:
@@ -112,7 +116,9 @@ def _final_answer(connection: Connection) -> Outcome:
         return Outcome("sent")
     if code // 100 in (4, 5):
         return _refusal("message", code, reply)
-    return Outcome("unknown", "The mail server did not say whether it took the message. It was not sent again.")
+    return Outcome(
+        "unknown", "The mail server did not say whether it took the message. It was not sent again."
+    )
 
 
 def _refusal(stage: str, code: int, reply: bytes) -> Outcome:
@@ -122,7 +128,9 @@ def _refusal(stage: str, code: int, reply: bytes) -> Outcome:
     if code == 530 or (stage == "sender" and code != 552) or _ABOUT_THE_SENDER.search(said):
         return Outcome("misconfigured", f"The mail server does not accept mail from this sender: {said}")
     bounced = stage == "recipient" and _NO_SUCH_MAILBOX.search(said)
-    return Outcome("refused", f"The mail server refused the {stage}: {said}", recipient="bounced" if bounced else None)
+    return Outcome(
+        "refused", f"The mail server refused the {stage}: {said}", recipient="bounced" if bounced else None
+    )
 
 
 def _failure_to_connect(server: Server, error: Exception) -> Outcome:
@@ -136,12 +144,20 @@ def _failure_to_connect(server: Server, error: Exception) -> Outcome:
             said = _said(error.smtp_code, error.smtp_error)
             return Outcome("unavailable", f"The mail server turned the connection away: {said}")
         case smtplib.SMTPNotSupportedError():
-            return Outcome("misconfigured", "The mail server does not offer that kind of encryption or sign-in.")
+            return Outcome(
+                "misconfigured", "The mail server does not offer that kind of encryption or sign-in."
+            )
         case ssl.SSLCertVerificationError():
-            return Outcome("misconfigured", f"The mail server’s certificate is not valid: {error.verify_message}")
+            return Outcome(
+                "misconfigured", f"The mail server’s certificate is not valid: {error.verify_message}"
+            )
         case UnicodeError():
-            return Outcome("misconfigured", "The server’s name, user name or password has a character it cannot have.")
-    return Outcome("unavailable", f"Could not connect to the mail server. Check its name, port and encryption.")
+            return Outcome(
+                "misconfigured", "The server’s name, user name or password has a character it cannot have."
+            )
+    return Outcome(
+        "unavailable", "Could not connect to the mail server. Check its name, port and encryption."
+    )
 
 
 def _said(code: int, reply: bytes | str) -> str:
