@@ -8,6 +8,7 @@ from email.utils import parseaddr
 from engine.accounts import invitations
 from engine.accounts.tokens import LIFETIMES, Purpose
 from engine.messages.layout import Email
+from engine.messages.providers.hosts import links_reach
 from engine.messages.providers.smtp import installation_mail
 from engine.models.accounts import User
 from engine.models.base import new_id
@@ -25,8 +26,10 @@ def mail_invitation(email: str, link: str, studio: Studio, inviter: User) -> str
     """Returns why it was not sent, if it was not."""
     if studio.preview_only:
         return "A demo studio sends no email."
-    if not can_mail():
+    if not (route := installation_mail()):
         return "This installation isn’t set up to send invitations by email."
+    if not links_reach(route.server.host):
+        return "It was not emailed, because it only opens on the server itself until the operator sets PUBLIC_URL."
     body = (
         f"{inviter.name} ({inviter.email}) invited you to join {studio.name} on Regulars.\n\n"
         f"Accept within {invitations.LIFETIME.days} days:\n{link}\n\n"
