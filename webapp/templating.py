@@ -33,6 +33,7 @@ def init_app(app: Flask) -> None:
         vars(ui).update({key: value for key, value in exported.items() if isinstance(value, Macro)})
 
 
+@cache
 def icon(name: str, classes: str = "") -> Markup:
     if name not in _icon_names():
         raise LookupError(f"static/{SPRITE} has no icon “{name}”.")

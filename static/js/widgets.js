@@ -110,4 +110,9 @@ document.addEventListener("htmx:load", ({ target }) => {
 
 document.querySelectorAll(".toast").forEach(expire);
 
+// On a short screen the current entry may be below the sidebar's fold.
+const entry = document.querySelector(".sidebar [aria-current]");
+const list = entry?.closest("nav");
+list?.scrollBy(0, entry.getBoundingClientRect().bottom + 48 - list.getBoundingClientRect().bottom);
+
 window.Regulars = { toast, clearErrorToasts, showDialog, confirmed };

@@ -42,7 +42,8 @@ def test_an_invitation_is_mailed_and_kept_from_the_inviter_and_the_log(
 ):
     studio.name = "Café\r\nBcc: eve@example.com"
     session.commit()
-    assert invite(owner, email := unique_email()).status_code == 303
+    email = unique_email()
+    assert invite(owner, email).status_code == 303
 
     [mail] = mailbox
     assert (mail.to, mail.parsed["Bcc"]) == (email, None) and mail.subject.startswith("Join Café")
