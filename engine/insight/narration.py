@@ -93,7 +93,8 @@ class Script:
         return Line(row.at, row.outcome, _TONES.get(row.outcome, tone), text, note, checks, message_id)
 
     def trigger_checks(self, detail: Json | None) -> list[Check]:
-        return checks_of(self.trigger and self.trigger.condition, (detail or {}).get("saw"), self.definitions)
+        condition = self.trigger.condition if self.trigger else None
+        return checks_of(condition, (detail or {}).get("saw"), self.definitions)
 
     def _words(
         self, row: HistoryRow, detail: Json, step: Step | None, message: Message | None

@@ -18,6 +18,8 @@ class Event(StudioOwned):
             None, "external_id", "studio_id", unique=True, postgresql_where=text("external_id IS NOT NULL")
         ),
         Index(None, "member_id", "occurred_at"),
+        # For the event log's filter. As an expression, it cannot lure the engine's look-ups by member.
+        Index("events_by_type_idx", text("lower(type)"), "studio_id", "id"),
     )
 
     id: Mapped[Id]

@@ -8,6 +8,15 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from engine.models.base import CreatedAt, Id, JsonObject, StudioOwned, TextList, in_studio, refers_to
 
+# What a search can find, without accents or punctuation: the studio, names, the address and the id, and the
+# phone number with and without its country and area codes.
+SEARCH_WORDS = r"""to_tsvector('simple',
+    's' || replace(studio_id::text, '-', '') || ' ' || regexp_replace(regexp_replace(normalize(
+        coalesce(first_name, '') || ' ' || coalesce(last_name, '') || ' ' || coalesce(email, '') || ' '
+        || coalesce(external_id, '') || ' ' || coalesce(phone || ' ' || right(phone, 10) || ' ' || right(phone, 9)
+        || ' ' || right(phone, 8) || ' ' || right(phone, 7) || ' ' || right(phone, 4), ''), NFKD),
+    '[\u0300-\u036f''\u2019]', '', 'g'), '[\W_]', ' ', 'g'))"""
+
 
 class Member(StudioOwned):
     """Only a holder of this row's lock changes the member, their records or their journeys."""
@@ -17,6 +26,7 @@ class Member(StudioOwned):
         in_studio(),
         Index(None, "external_id", "studio_id", unique=True),
         Index("members_email_idx", text("lower(email)")),
+        Index("members_search_idx", text(SEARCH_WORDS), postgresql_using="gin"),
         Index(None, "studio_id", "wake_at", postgresql_where=text("wake_at IS NOT NULL")),
     )
 

@@ -207,6 +207,17 @@ def upgrade() -> None:
         op.f("members_external_id_studio_id_idx"), "members", ["external_id", "studio_id"], unique=True
     )
     op.create_index(
+        "members_search_idx",
+        "members",
+        [
+            sa.literal_column(
+                "to_tsvector('simple',\n    's' || replace(studio_id::text, '-', '') || ' ' || regexp_replace(regexp_replace(normalize(\n        coalesce(first_name, '') || ' ' || coalesce(last_name, '') || ' ' || coalesce(email, '') || ' '\n        || coalesce(external_id, '') || ' ' || coalesce(phone || ' ' || right(phone, 10) || ' ' || right(phone, 9)\n        || ' ' || right(phone, 8) || ' ' || right(phone, 7) || ' ' || right(phone, 4), ''), NFKD),\n    '[\\u0300-\\u036f''\\u2019]', '', 'g'), '[\\W_]', ' ', 'g'))"
+            )
+        ],
+        unique=False,
+        postgresql_using="gin",
+    )
+    op.create_index(
         op.f("members_studio_id_wake_at_idx"),
         "members",
         ["studio_id", "wake_at"],
@@ -432,6 +443,9 @@ def upgrade() -> None:
             ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("events_pkey")),
+    )
+    op.create_index(
+        "events_by_type_idx", "events", [sa.literal_column("lower(type)"), "studio_id", "id"], unique=False
     )
     op.create_index(
         op.f("events_external_id_studio_id_idx"),

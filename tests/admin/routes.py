@@ -12,7 +12,7 @@ from engine.journeys.enrolment import trigger_member
 from engine.models.accounts import Teammate
 from engine.models.base import utcnow
 from engine.models.journeys import Journey
-from engine.models.members import Member
+from engine.models.members import Member, Note, StaffTask
 from engine.models.studios import CustomField
 from engine.workflows.drafts import find_workflow, save_document
 from engine.workflows.lifecycle import publish
@@ -36,13 +36,17 @@ OPEN = {
 # Blueprints or endpoints where staff may do more than look.
 STAFF_MAY_POST = {
     "messages.settle",
+    "attention",
+    "members_editing",
     "tasks",
 }
 
 # URL arguments that name no object of a studio, with a value that works.
 CONSTANTS = {
     "api_journeys:action": "pause",
+    "members_editing:action": "pause",
     "studio_id": uuid4(),
+    "tasks:change": "take",
     "token": "no-such-token",
     "workflows:switch": "pause",
 }
@@ -51,6 +55,15 @@ CONSTANTS = {
 # It runs once; `sample(name)` gives the value of another.
 SAMPLES = {
     "journey_id": lambda session, sample: journey(session, sample("workflow_key"), sample("member_id")).id,
+    "event_id": lambda session, sample: (
+        session.query(Journey).filter_by(id=sample("journey_id")).one().event_id
+    ),
+    "note_id": lambda session, sample: (
+        saved(session, Note(member_id=sample("member_id"), text=MARK, author=MARK)).id
+    ),
+    "task_id": lambda session, sample: (
+        saved(session, StaffTask(member_id=sample("member_id"), text=MARK, author=MARK)).id
+    ),
     "workflow_key": lambda session, _: live_workflow(session).key,
     "api_key_id": lambda session, _: find_api_key(session, create_api_key(session, MARK, MARK))[0].id,
     "field_key": lambda session, _: saved(session, CustomField(key="zeb", name=MARK, type="text")).key,

@@ -7,6 +7,7 @@ from http.client import HTTPConnection, HTTPException
 import click
 
 from engine.accounts.setup import first_studio_link
+from engine.demo import create_demo
 from engine.errors import OperatorError
 from engine.operations.state import sending_is_held
 from engine.settings import ADDRESS_FILE, settings
@@ -49,6 +50,8 @@ def _prepare(demo: bool) -> list[str]:
             notes.append(f"Create your studio with this one-time link: {link}")
         if sending_is_held(session):
             notes.append("Sending is held since the restore. `regulars release` lets it go on.")
+        if demo:
+            notes.append(create_demo(session))
         session.commit()
     return notes
 

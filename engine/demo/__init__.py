@@ -1,0 +1,45 @@
+"""A studio with made-up members and months of history, whose messages go only to the preview inbox."""
+
+import hmac
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from engine.accounts.studios import create_studio, free_slug
+from engine.accounts.team import add_teammate
+from engine.accounts.tokens import link_to
+from engine.accounts.users import authenticate, create_user, find_user
+from engine.demo.lives import ZONE, make_lives, newcomers
+from engine.demo.playback import play
+from engine.demo.studio import HISTORY, set_up
+from engine.models.base import utcnow
+from engine.models.studios import Studio
+from engine.records.intake import accept
+from engine.settings import settings
+
+EMAIL = "demo@example.com"
+MEMBERS = 360
+
+
+def create_demo(session: Session, members: int = MEMBERS) -> str:
+    """Creates the demo unless it exists, and says how to sign in. The caller commits."""
+    password = hmac.digest(settings().secret_key.encode(), b"demo password", "sha256").hex()[:16]
+    studio = session.scalar(
+        select(Studio).where(Studio.preview_only, Studio.slug.regexp_match(r"^demo(-\d+)?$"))
+    )
+    if studio is None:
+        studio = build_studio(session, free_slug(session, "demo"), utcnow(), members)
+        owner = find_user(session, EMAIL) or create_user(session, EMAIL, "Demo Owner", password)
+        add_teammate(session, owner, "owner")
+    words = f"the password {password}" if authenticate(session, EMAIL, password) else "the password you chose"
+    return f"The demo studio is at {link_to(f'/s/{studio.slug}/')} (sign in as {EMAIL} with {words})."
+
+
+def build_studio(session: Session, slug: str, now: datetime, members: int) -> Studio:
+    studio = create_studio(session, slug, ZONE.key, name="Harbor Yoga (demo)", preview_only=True)
+    set_up(session, studio, now)
+    play(session, make_lives(members, now - HISTORY, now), now - HISTORY, now)
+    # Left for the workers, so that the first messages arrive as the installation starts.
+    accept(session, newcomers(members), clock=lambda: now)
+    return studio

@@ -1,0 +1,95 @@
+"""The demo studio's locations, fields, segments and workflows."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy.orm import Session
+
+from engine.models.base import Json
+from engine.models.studios import CustomField, Location, Segment, Studio
+from engine.workflows.drafts import save_document
+from engine.workflows.lifecycle import publish
+from engine.workflows.recipes import prepare_recipe, recipes
+from engine.workflows.setup import changing_setup
+
+HISTORY = timedelta(days=180)
+OWNER = "Demo Owner"
+LOCATIONS = {
+    "Downtown": ("12 Harbor Street, Boston, MA", 42.3588, -71.0537),
+    "Riverside": ("480 River Road, Cambridge, MA", 42.3653, -71.1137),
+}
+# Recipes, and how many days ago each went live.
+_LIVE = {
+    "win-back": 165,
+    "no-show": 120,
+    "welcome-series": 150,
+    "first-class": 120,
+    "failed-payment": 120,
+    "milestones": 90,
+    "review-follow-up": 60,
+    "birthday": 60,
+    "class-reminder": 10,
+}
+_DRAFTS = ("pack-running-low", "big-spender")
+_ATTENDED = {"state": "attended", "within": {"days": 30}}
+_SEGMENTS: dict[str, tuple[str, Json]] = {
+    "regulars": (
+        "Regulars",
+        {"field": "bookings.count", "operator": "gte", "value": 6, "filters": _ATTENDED},
+    ),
+    "slipping-away": (
+        "Slipping away",
+        {
+            "and": [
+                {"field": "member.last_visit_at", "operator": "within_last", "value": {"days": 60}},
+                {"not": {"field": "member.last_visit_at", "operator": "within_last", "value": {"days": 21}}},
+            ]
+        },
+    ),
+    "new-this-month": (
+        "New this month",
+        {"field": "member.joined_at", "operator": "within_last", "value": {"days": 30}},
+    ),
+}
+
+
+def set_up(session: Session, studio: Studio, now: datetime) -> None:
+    with changing_setup(session, now - HISTORY):
+        studio.address, studio.website = LOCATIONS["Downtown"][0], "https://example.com"
+        studio.phone, studio.created_at = "+16175550100", now - HISTORY
+        session.add_all(
+            Location(key=name.lower(), name=name, address=address, latitude=latitude, longitude=longitude)
+            for name, (address, latitude, longitude) in LOCATIONS.items()
+        )
+        session.add(CustomField(key="goal", name="Goal", type="text"))
+        session.add_all(
+            Segment(key=key, name=name, condition=test) for key, (name, test) in _SEGMENTS.items()
+        )
+    for key, days in _LIVE.items():
+        then = now - timedelta(days=days)
+        publish(session, save_document(session, key, _document(session, key, then), OWNER, then), OWNER, then)
+    for key in _DRAFTS:
+        save_document(session, key, _document(session, key, now), OWNER, now)
+
+
+def _document(session: Session, key: str, now: datetime) -> Json:
+    document = prepare_recipe(session, recipes()[key], now)
+    if key == "win-back":
+        document["holdout_percent"] = 30
+    if key == "no-show":
+        steps = document["steps"][1]["else"]
+        offer = {
+            "id": "on-us",
+            "type": "send_email",
+            "subject": "Your next class is on us",
+            "body": 'Hi {{ member.first_name | default("there") }},\n\nWe missed you at {{ booking.class_name }}'
+            ", so we have put the class back on your account. [Pick a new time]({{ studio.website }})."
+            "\n\n{{ studio.name }}",
+        }
+        steps[0] = {
+            "id": "which-email",
+            "type": "ab_split",
+            "percent": 50,
+            "then": [steps[0]],
+            "else": [offer],
+        }
+    return document
