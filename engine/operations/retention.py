@@ -18,6 +18,10 @@ from engine.settings import settings
 FORGOTTEN = "(The text of this message is no longer kept.)"
 _PAGE = 2000
 _FIRST, _LAST = UUID(int=0), UUID(int=2**128 - 1)
+# "saw" holds the values that conditions read.
+_FORGET_VALUES = (
+    "SET detail = nullif(detail - 'saw', '{{}}') WHERE {page} AND at < %(before)s AND detail ? 'saw'"
+)
 
 # A table, its key after the studio, and what to do in one page of it.
 _RULES = [
@@ -28,13 +32,8 @@ _RULES = [
         """UPDATE messages SET body = %(forgotten)s, inserted = '{{}}' WHERE {page} AND settled_at < %(before)s
            AND status IN ('sent', 'skipped', 'cancelled') AND body <> %(forgotten)s""",
     ),
-    (
-        "history",
-        "journey_id",
-        """UPDATE history SET detail = nullif(detail - 'saw', '{{}}')
-           WHERE {page} AND at < %(before)s AND detail ? 'saw'""",
-    ),
-    ("refusals", "event_id", "DELETE FROM refusals WHERE {page} AND at < %(before)s"),
+    ("history", "journey_id", f"UPDATE history {_FORGET_VALUES}"),
+    ("refusals", "event_id", f"UPDATE refusals {_FORGET_VALUES}"),
 ]
 
 

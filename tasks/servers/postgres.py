@@ -20,6 +20,7 @@ from tasks.servers.server import PrivateServer
 _PORT = 5432  # only names the socket
 # Written once, so that an operator's changes to postgresql.conf, or ALTER SYSTEM, stay.
 _TUNING = """
+max_connections = 200
 shared_buffers = 256MB
 work_mem = 16MB
 maintenance_work_mem = 128MB

@@ -30,7 +30,7 @@ def test_old_wording_goes_while_counts_entry_rules_and_idempotency_stay(session,
     timeline = [
         {"at": OLD.isoformat(), "do": "reject_sends", "member": "failed"},
         *(joined(OLD, name, name) for name in ("a", "b", "c", "failed")),
-        joined(OLD, "a", "refused"),
+        {"at": OLD.isoformat(), "event": {"type": "custom.joined", "member": {"id": "without-email"}}},
         joined(RECENT, "new", "new"),
     ]
     story = {"studio": {"timezone": "UTC"}, "members": [{"id": "failed"}], "workflows": {"welcome": WELCOME}}
@@ -43,7 +43,7 @@ def test_old_wording_goes_while_counts_entry_rules_and_idempotency_stay(session,
         return [session.scalar(select(func.count()).select_from(model)) for model in models]
 
     events, *others = before = count(Event, Journey, HistoryRow, Message)
-    assert count(Refusal) == [1]
+    assert session.scalars(select(Refusal.detail)).one()["saw"]
     retention.forget_before(session, simulation.time.studio_id, RECENT - timedelta(days=400))
 
     bodies = session.execute(
@@ -52,7 +52,8 @@ def test_old_wording_goes_while_counts_entry_rules_and_idempotency_stay(session,
     kept = {name: f"Dear {name}@example.com" for name in ("failed", "new")}
     assert dict(bodies.all()) == dict.fromkeys("abc", retention.FORGOTTEN) | kept
     assert session.scalars(select(HistoryRow.at).where(HistoryRow.detail.has_key("saw"))).all() == [RECENT]
-    assert count(Event, Journey, HistoryRow, Message, Refusal) == [*before, 0]
+    assert session.scalars(select(Refusal.detail)).one() is None
+    assert count(Event, Journey, HistoryRow, Message) == before
 
     for again in (joined(RECENT, "b", "b"), joined(RECENT, "c", "another")):
         simulation.act(Entry.model_validate(again))

@@ -4,6 +4,7 @@ import pytest
 
 from engine.errors import OperatorError
 from engine.settings import ADDRESS_FILE, settings
+from tests.installation import CHECKOUT, setting_names
 
 
 @pytest.fixture
@@ -54,3 +55,8 @@ def test_a_bad_setting_is_named_without_its_value(read, name, value):
     with pytest.raises(OperatorError, match=f"^{name} is not valid") as refusal:
         read(**{name: value})
     assert "hunter2" not in str(refusal.value)
+
+
+def test_every_setting_is_documented():
+    page = (CHECKOUT / "docs/settings.md").read_text()
+    assert [name for name in setting_names() if f"`{name}`" not in page] == []
