@@ -9,6 +9,7 @@ from sqlalchemy import make_url
 
 from engine.database import connect
 from engine.errors import OperatorError
+from engine.messages.credentials import decrypt, encrypt
 from engine.operations.archive import read_manifest, write_backup
 from engine.operations.restoring import begin_restore, refuse_half_restored
 from engine.settings import settings
@@ -45,7 +46,7 @@ def outbox(regulars):
     )
 
 
-def test_a_restored_copy_holds_its_sending_and_repeats_nothing(tmp_path):
+def test_a_restored_copy_holds_its_sending_and_repeats_nothing(tmp_path, monkeypatch):
     file = tmp_path / "backup.zip"
     with Installation() as original:
         key = original.start().create_studio()
@@ -55,16 +56,21 @@ def test_a_restored_copy_holds_its_sending_and_repeats_nothing(tmp_path):
         post(api, "start", "ana", "ben", "cy")
         post(api, "go", "ana")
         wait_until(lambda: outbox(original) == {"ana": "sent"})
+        monkeypatch.setattr(settings(), "secret_key", (original.data_dir / "secret_key").read_text())
+        original.sql(
+            "INSERT INTO endpoints (studio_id, key, name, encrypted_secret) SELECT id, 'crm', 'CRM', %s FROM studios",
+            [encrypt("a stored credential")],
+        )
         original.run("backup", file)
         [(after_backup,)] = original.sql("SELECT to_json(now())")
         post(api, "go", "ben", occurred_at=after_backup)
         wait_until(lambda: outbox(original) == {"ana": "sent", "ben": "sent"})
-        secret = (original.data_dir / "secret_key").read_text()
 
     with Installation() as copy:
         assert "Sending is held" in copy.run("restore", file).stdout
-        assert (copy.data_dir / "secret_key").read_text() == secret
         api = copy.start().api(key)
+        monkeypatch.setattr(settings(), "secret_key", (copy.data_dir / "secret_key").read_text())
+        assert decrypt(copy.sql("SELECT encrypted_secret FROM endpoints")[0][0]) == "a stored credential"
         assert post(api, "go", "ana")["duplicates"] == 1
         post(api, "go", "ben", occurred_at=after_backup)
         post(api, "go", "cy")
