@@ -1,0 +1,84 @@
+"""The no-show workload from the event log to the outbox: beside its rivals, and over many studios."""
+
+import time
+from statistics import median
+
+from engine.models.studios import Studio
+from engine.workflows.recipes import recipes
+from tests.bench import rivals
+from tests.bench.workload import (
+    NO_SHOW,
+    PAST_BOOKINGS,
+    BenchStudio,
+    bookings,
+    check_ins,
+    lead_time,
+    sleep_until,
+)
+from tests.installation import Installation
+
+JOURNEYS, RIVAL_JOURNEYS, RUNS = 20_000, 2000, 3
+# Live in every studio of the many-studio comparison, and started by none of the workload's events.
+BYSTANDERS = [recipes()[key].document for key in ("failed-payment", "review-follow-up", "abandoned-purchase")]
+
+
+def no_show_rate(studio, members_by_studio, lead=25):
+    """Bookings, check-ins and deadlines come in separate phases, so every journey is stored and loaded again."""
+    starts_at = lead_time(lead)
+    seconds = studio.drain({id: bookings(members, starts_at) for id, members in members_by_studio.items()})
+    seconds += studio.drain({id: check_ins(members) for id, members in members_by_studio.items()})
+    sleep_until(starts_at)
+    started = time.perf_counter()
+    studio.wait_until_idle()
+    seconds += time.perf_counter() - started
+    assert studio.value("SELECT count(*) FROM messages") == JOURNEYS * 3 // 10
+    assert studio.value("SELECT count(*) FROM members WHERE tags ? 'showed-up'") == JOURNEYS * 7 // 10
+    return JOURNEYS / seconds
+
+
+def on_regulars(studios=1, workflows=1, lead=25):
+    with Installation() as regulars:
+        regulars.start()
+        studio = BenchStudio(regulars)
+        studio.hold_sending()
+        with studio.session() as session:
+            others = [Studio(slug=f"studio-{n}", name="Studio", timezone="UTC") for n in range(1, studios)]
+            session.add_all(others)
+            session.flush()
+            ids = [studio.id, *(other.id for other in others)]
+        each = JOURNEYS // studios
+        for id in ids:
+            studio.add_members(each, PAST_BOOKINGS // JOURNEYS, id)
+            studio.go_live("no-show", NO_SHOW, id)
+            studio.copy_live(id, [BYSTANDERS[n % len(BYSTANDERS)] for n in range(1, workflows)])
+        studio.sql("VACUUM ANALYZE members, bookings")
+        return no_show_rate(studio, dict.fromkeys(ids, range(each)), lead)
+
+
+def beside_rivals():
+    ours = median(on_regulars() for _ in range(RUNS))
+    with Installation() as servers:
+        servers.start()
+        dbos = median(rivals.on_dbos(servers.database_url, RIVAL_JOURNEYS) for _ in range(RUNS))
+        jobs = median(
+            rivals.on_jobs(servers.database_url, servers.redis_url, RIVAL_JOURNEYS) for _ in range(RUNS)
+        )
+    print(f"No-show, event log to outbox: {ours:,.0f} journeys/s")
+    print(f"No-show on DBOS: {dbos:,.0f} journeys/s ({ours / dbos:.1f} times)")
+    print(f"No-show as a job per event: {jobs:,.0f} journeys/s ({ours / jobs:.1f} times)")
+
+
+def over_many_studios():
+    one, many = on_regulars(1, 20), on_regulars(1000, 20, lead=70)
+    print(
+        f"1,000 studios with 20 workflows each: {many:,.0f} journeys/s ({many / one:.0%} of one studio's {one:,.0f})"
+    )
+
+
+def main():
+    beside_rivals()
+    over_many_studios()
+
+
+if __name__ == "__main__":
+    main()
