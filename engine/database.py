@@ -42,6 +42,19 @@ def raw(session: Session) -> Connection:
     return cast(Connection, session.connection().connection.driver_connection)
 
 
+def begin_keyed_work(db: Connection, patience: int) -> None:
+    """For a transaction that holds locks and only looks rows up by key.
+
+    A process that freezes in it loses its locks after `patience` seconds, and its look-ups stay index
+    scans on tables whose statistics are missing or stale.
+    """
+    plans_off = (
+        f"SET LOCAL enable_{plan} = off"
+        for plan in ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "material")
+    )
+    db.execute(";".join([f"SET LOCAL idle_in_transaction_session_timeout = '{patience:d}s'", *plans_off]))
+
+
 class Lock(IntEnum):
     SETUP = 1  # shared by batches; exclusive while the studio's set-up changes
     INTAKE = 2  # shared by requests that are storing events

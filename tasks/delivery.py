@@ -14,8 +14,8 @@ from uuid import UUID
 from dramatiq import Broker, Middleware, Worker
 from sqlalchemy.orm import Session
 
-from engine.database import connect, raw
-from engine.messages.lane import TRANSACTION_SETTINGS, Lane
+from engine.database import begin_keyed_work, connect, raw
+from engine.messages.lane import Lane
 from engine.messages.outbox import next_sending
 from engine.messages.providers.smtp_pool import close_idle
 from engine.messages.slots import give_up_abandoned, renew_leases
@@ -103,7 +103,7 @@ class Courier:
             try:
                 marked = [m for lane in self._lanes.copy().values() for m in lane.flying.copy().values()]
                 with Session(self._database) as session:
-                    raw(session).execute(TRANSACTION_SETTINGS)
+                    begin_keyed_work(raw(session), patience=4)
                     oldest = utcnow() - _LONGEST_HAND_OVER
                     renew_leases(raw(session), [m for m in marked if m.sent_at and m.sent_at > oldest])
                     if count := give_up_abandoned(session, utcnow()):

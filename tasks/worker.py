@@ -1,5 +1,6 @@
 """A Dramatiq worker as a child of the supervisor."""
 
+import gc
 import signal
 import threading
 from importlib import import_module
@@ -23,6 +24,8 @@ def worker_children() -> list[Child]:
 
 def _work() -> None:
     setproctitle("regulars: dramatiq worker")
+    # A batch allocates many objects that live until its end; looking through them often costs a quarter.
+    gc.set_threshold(100_000)
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())

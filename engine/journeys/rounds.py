@@ -7,7 +7,7 @@ from uuid import UUID
 
 from sqlalchemy.orm import Session
 
-from engine.database import Connection, raw
+from engine.database import Connection, begin_keyed_work, raw
 from engine.journeys.batch import Batch
 from engine.journeys.downtime import load_downtime
 from engine.journeys.loading import load_states, save_states
@@ -42,13 +42,6 @@ _DUE_MEMBERS = f"""
         ) due GROUP BY member_id ORDER BY at
     ) due ON t.studio_id = %(studio)s AND t.id = due.member_id
     ORDER BY due.at LIMIT %(size)s FOR NO KEY UPDATE OF t SKIP LOCKED"""
-# A frozen worker loses its members after a while. Every look-up here is by key, and must stay one on
-# tables whose statistics are missing or stale.
-_BATCH_SETTINGS = """
-    SELECT set_config('idle_in_transaction_session_timeout', '8s', true),
-           set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-           set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
-           set_config('enable_material', 'off', true)"""
 
 
 class Round:
@@ -59,9 +52,9 @@ class Round:
     ) -> None:
         self.db, self.studio_id = raw(session), studio_id_of(session)
         self.now, self.size, self.timers_until = now, size, timers_until or now
+        begin_keyed_work(self.db, patience=8)
         wait_for_arrivals(self.db, self.studio_id)
         self.batch = Batch(self.db, hold_setup(session), load_downtime(self.db, now))
-        self.db.execute(_BATCH_SETTINGS)
 
     def claim_due(self) -> list[Member]:
         params = {

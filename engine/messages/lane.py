@@ -12,7 +12,7 @@ import psycopg
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
-from engine.database import raw
+from engine.database import begin_keyed_work, raw
 from engine.messages import slots
 from engine.messages.outbox import Claim, claim_within, deliver_to_preview
 from engine.messages.outcomes import Handed, record
@@ -28,12 +28,6 @@ from engine.records.intake import Clock
 from engine.workflows.setup import Setup, hold_setup
 
 DATABASE_TROUBLE = (psycopg.Error, DBAPIError)
-# A frozen worker soon loses its locks. Every look-up is by key, whatever the statistics say.
-TRANSACTION_SETTINGS = """
-    SELECT set_config('idle_in_transaction_session_timeout', '4s', true),
-           set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-           set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
-           set_config('enable_material', 'off', true)"""
 _NARROWEST = 2
 _GATHER_SECONDS, _POLL_SECONDS = 0.03, 0.15
 
@@ -77,7 +71,7 @@ class Lane:
     def _claim(self) -> Claim:
         with self._open_session() as session:
             db, setup = raw(session), hold_setup(session)
-            db.execute(TRANSACTION_SETTINGS)
+            begin_keyed_work(db, patience=4)
             route, now = route_of(session, self.channel, setup), self._clock()
             if route.sender is None:
                 examined = deliver_to_preview(session, [self.channel], now)
@@ -137,7 +131,7 @@ class Lane:
         while True:
             try:
                 with self._open_session() as session:
-                    raw(session).execute(TRANSACTION_SETTINGS)
+                    begin_keyed_work(raw(session), patience=4)
                     record(session, handed, self._clock(), check_route=not self._proven)
                     session.commit()
                 return

@@ -47,7 +47,12 @@ def accept(
     clock: Clock = utcnow,
 ) -> Receipt:
     db, studio_id = raw(session), studio_id_of(session)
-    lock_studio(db, Lock.INTAKE, studio_id, shared=True)
+    # The studio's batches wait for this lock, so a frozen web process must lose it.
+    db.execute(
+        """SELECT set_config('idle_in_transaction_session_timeout', '8s', true),
+                  pg_advisory_xact_lock_shared(%s::int, %s::int)""",
+        lock_key(Lock.INTAKE, studio_id),
+    )
     now = clock()
     fresh = _without_repeated_ids(events)
     member_ids = _find_members(db, studio_id, {e.member for e in fresh if isinstance(e.member, str)})

@@ -152,7 +152,8 @@ class BenchStudio:
                    INSERT INTO bookings (studio_id, member_id, external_id, state, class_name, stamps, late_cancel,
                        starts_at, booked_at, checked_in_at, state_at)
                    SELECT %(studio)s, id, 'past' || n, 'attended', 'Spin', '{}', false, at, at, at, at
-                   FROM added, generate_series(1, %(visits)s::int) n, LATERAL (SELECT now() - n * interval '1 week') w(at)""",
+                   FROM added, generate_series(1, %(visits)s::int) n,
+                       LATERAL (SELECT now() - n * interval '1 week') w(at)""",
                 {
                     "studio": studio_id or self.id,
                     "first": first,
