@@ -99,7 +99,7 @@ class _Stage:
     ) -> bool:
         counted = [m.sent_at for m in sent.values() if m.sent_at and counts_towards_cap(m)]
         message.send_at, message.settled_at = None, at
-        match judge(message, state.member, state.batch.definitions.studio, counted, at):
+        match judge(message, state.member, state.batch.definitions.studio, counted, {}, at):
             case Hold(until):
                 message.reason, message.send_at, message.settled_at = "quiet_hours", until, None
             case Skip(reason):
