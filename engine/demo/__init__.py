@@ -10,9 +10,11 @@ from engine.accounts.studios import create_studio, free_slug
 from engine.accounts.team import add_teammate
 from engine.accounts.tokens import link_to
 from engine.accounts.users import authenticate, create_user, find_user
+from engine.database import raw
 from engine.demo.lives import ZONE, make_lives, newcomers
 from engine.demo.playback import play
 from engine.demo.studio import HISTORY, set_up
+from engine.insight.measuring import measure_due
 from engine.models.base import utcnow
 from engine.models.studios import Studio
 from engine.records.intake import accept
@@ -40,6 +42,8 @@ def build_studio(session: Session, slug: str, now: datetime, members: int) -> St
     studio = create_studio(session, slug, ZONE.key, name="Harbor Yoga (demo)", preview_only=True)
     set_up(session, studio, now)
     play(session, make_lives(members, now - HISTORY, now), now - HISTORY, now)
+    while measure_due(raw(session), now):
+        pass
     # Left for the workers, so that the first messages arrive as the installation starts.
     accept(session, newcomers(members), clock=lambda: now)
     return studio
