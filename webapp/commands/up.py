@@ -11,7 +11,7 @@ from engine.demo import create_demo
 from engine.errors import OperatorError
 from engine.operations.state import sending_is_held
 from engine.settings import ADDRESS_FILE, settings
-from tasks.supervisor import Supervisor
+from tasks.supervisor import GRACE, Supervisor
 from tasks.worker import worker_children
 from webapp.installation import open_session, serving
 from webapp.server import claim_port, host_option, port_option, web_child
@@ -24,8 +24,11 @@ from webapp.server import claim_port, host_option, port_option, web_child
 def command(port: int, host: str, demo: bool) -> None:
     """Run the web server, the workers and, unless given URLs, PostgreSQL and Redis."""
     local_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    # The children of a killed `up` hold its port until they notice.
-    with _only_up() as was_killed, claim_port(host, port, patience=15 if was_killed else 0) as listener:
+    # The children of a killed `up` hold its port until they have finished their work.
+    with (
+        _only_up() as was_killed,
+        claim_port(host, port, patience=GRACE + 5 if was_killed else 0) as listener,
+    ):
         address = f"http://[{local_host}]:{port}" if ":" in host else f"http://{local_host}:{port}"
         _remember(address)
         with serving() as private:
@@ -51,6 +54,7 @@ def _prepare(demo: bool) -> list[str]:
         if sending_is_held(session):
             notes.append("Sending is held since the restore. `regulars release` lets it go on.")
         if demo:
+            click.echo("Preparing the demo studio...")
             notes.append(create_demo(session))
         session.commit()
     return notes
