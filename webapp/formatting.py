@@ -4,6 +4,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
+import phonenumbers
 from babel import dates, localedata, numbers
 from flask import g
 
@@ -57,6 +58,14 @@ def plural(count: int, one: str, many: str | None = None) -> str:
     return f"{number(count)} {one if count == 1 else many or one + 's'}"
 
 
+def phone(e164: str) -> str:
+    """(617) 555-0112, with the country code only for another country's number."""
+    parsed = phonenumbers.parse(e164)
+    at_home = parsed.country_code == phonenumbers.country_code_for_region(g.studio.country)
+    style = phonenumbers.PhoneNumberFormat
+    return phonenumbers.format_number(parsed, style.NATIONAL if at_home else style.INTERNATIONAL)
+
+
 def initials(name: str) -> str:
     return "".join(word[0] for word in name.split()[:2]).upper()
 
@@ -66,4 +75,4 @@ def _locale() -> str:
     return regional if localedata.exists(regional) else "en_150"
 
 
-FILTERS = (when, day, clock, ago, local, money, number, plural, initials)
+FILTERS = (when, day, clock, ago, local, money, number, plural, phone, initials)

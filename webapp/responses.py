@@ -1,6 +1,7 @@
 """How admin requests end: redirects, refusals and error pages, for browsers and for their scripts."""
 
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 from flask import Flask, Response, flash, g, make_response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -37,6 +38,13 @@ def done(message: str, url: str) -> BaseResponse:
     session().commit()
     flash(message, "success")
     return redirect(url, 303)
+
+
+def previous_page(otherwise: str) -> str:
+    """The studio's page that a button was on, with its filters."""
+    came_from = urlsplit(request.referrer or "")
+    is_ours = came_from.path.startswith(f"/s/{g.studio.slug}/")
+    return f"{came_from.path}?{came_from.query}".rstrip("?") if is_ours else otherwise
 
 
 def one_or_404(query: Select[Row]) -> Row:

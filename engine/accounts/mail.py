@@ -3,10 +3,13 @@ never a studio's provider, its message log or its preview inbox.
 """
 
 import logging
+from datetime import datetime
 from email.utils import parseaddr
+from zoneinfo import ZoneInfo
 
 from engine.accounts import invitations
-from engine.accounts.tokens import LIFETIMES, Purpose
+from engine.accounts.tokens import LIFETIMES, Purpose, link_to
+from engine.formats import show
 from engine.messages.layout import Email
 from engine.messages.providers.hosts import links_reach
 from engine.messages.providers.smtp import installation_mail
@@ -46,6 +49,17 @@ def mail_reset_link(email: str, link: str) -> None:
         "If you didn’t ask for this, you can ignore it. Your password stays as it is.\n"
     )
     _send(email, "Reset your Regulars password", body)
+
+
+def mail_silent_feed(email: str, studio: Studio, since: datetime) -> bool:
+    body = (
+        f"{studio.name} has sent Regulars no events since {show(since, ZoneInfo(studio.timezone), studio)}, "
+        "and this is usually a busy time.\n\n"
+        "Without check-ins, everyone who booked looks like a no-show. Check the connection to your booking "
+        f"system, or pause the workflows that depend on it:\n{link_to(f'/s/{studio.slug}/')}\n\n"
+        "If the studio is closed, there is nothing to do. We won’t write again until events have resumed.\n"
+    )
+    return _send(email, f"No events from {studio.name}’s booking system", body)
 
 
 def _send(email: str, subject: str, body: str) -> bool:

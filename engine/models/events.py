@@ -77,6 +77,15 @@ class RefusedRequest(StudioOwned):
     created_at: Mapped[CreatedAt]
 
 
+class FeedAlert(StudioOwned):
+    """A silence of the studio's event feed that its owners have been mailed about."""
+
+    __tablename__ = "feed_alerts"
+    __table_args__ = (in_studio(),)
+
+    silent_since: Mapped[datetime] = mapped_column(primary_key=True)
+
+
 class IntakePeriod(Base):
     """A stretch in which the installation could accept events. The gaps between them move deadlines."""
 

@@ -103,6 +103,7 @@ class StaffTask(StudioOwned):
         refers_to("members", "member_id"),
         Index(None, "member_id"),
         Index(None, "studio_id", "created_at", postgresql_where=text("done_at IS NULL")),
+        Index(None, "studio_id", "done_at", postgresql_where=text("done_at IS NOT NULL")),
     )
 
     id: Mapped[Id]

@@ -127,6 +127,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("endpoints_pkey")),
     )
     op.create_table(
+        "feed_alerts",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("silent_since", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("feed_alerts_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "silent_since", name=op.f("feed_alerts_pkey")),
+    )
+    op.create_table(
         "invitations",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -716,6 +725,13 @@ def upgrade() -> None:
         ["studio_id", "created_at"],
         unique=False,
         postgresql_where=sa.text("done_at IS NULL"),
+    )
+    op.create_index(
+        op.f("staff_tasks_studio_id_done_at_idx"),
+        "staff_tasks",
+        ["studio_id", "done_at"],
+        unique=False,
+        postgresql_where=sa.text("done_at IS NOT NULL"),
     )
     op.create_table(
         "status_changes",

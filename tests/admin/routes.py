@@ -16,6 +16,7 @@ from engine.models.members import Member, Note, StaffTask
 from engine.models.studios import CustomField
 from engine.workflows.drafts import find_workflow, save_document
 from engine.workflows.lifecycle import publish
+from engine.workflows.segments import save_segment
 from tests.admin.fixtures import new_user
 from tests.messaging.outbox import queued_message
 
@@ -44,6 +45,7 @@ STAFF_MAY_POST = {
 # URL arguments that name no object of a studio, with a value that works.
 CONSTANTS = {
     "api_journeys:action": "pause",
+    "attention:action": "retry",
     "members_editing:action": "pause",
     "studio_id": uuid4(),
     "tasks:change": "take",
@@ -60,6 +62,9 @@ SAMPLES = {
     ),
     "note_id": lambda session, sample: (
         saved(session, Note(member_id=sample("member_id"), text=MARK, author=MARK)).id
+    ),
+    "segment_key": lambda session, _: (
+        save_segment(session, None, MARK, {"field": "member.email", "operator": "empty"}, utcnow()).key
     ),
     "task_id": lambda session, sample: (
         saved(session, StaffTask(member_id=sample("member_id"), text=MARK, author=MARK)).id

@@ -1,6 +1,5 @@
 """Workloads of other shapes than the one the engine was tuned on, from the event log to the outbox."""
 
-
 from engine.models.base import utcnow
 from engine.models.studios import Location
 from engine.workflows.recipes import prepare_recipe, recipes

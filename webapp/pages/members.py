@@ -1,5 +1,6 @@
 """The list of members, and one member's details, run history and journeys."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -107,6 +108,12 @@ def why(member_id: UUID) -> str:
 
 def find_member(member_id: UUID) -> Member:
     return one_or_404(select(Member).where(Member.id == member_id))
+
+
+def members_by_id(rows: Iterable[Any]) -> dict[UUID, Member]:
+    """The members that these events, journeys, messages or tasks belong to."""
+    query = select(Member).where(Member.id.in_({row.member_id for row in rows}))
+    return {member.id: member for member in session().scalars(query)}
 
 
 def requested_filters() -> dict[str, str]:

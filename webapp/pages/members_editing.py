@@ -3,7 +3,6 @@
 from contextlib import suppress
 from datetime import date
 from typing import Any
-from urllib.parse import urlsplit
 from uuid import UUID
 
 import msgspec
@@ -27,7 +26,7 @@ from webapp.extensions import session
 from webapp.formatting import local
 from webapp.forms import Form, text_field
 from webapp.pages.members import find_member, location_names
-from webapp.responses import done, one_or_404
+from webapp.responses import done, one_or_404, previous_page
 
 blueprint = access.studio_blueprint("members_editing", __name__, "/members")
 
@@ -83,7 +82,7 @@ def new() -> ResponseReturnValue:
         with form.showing_refusals():
             details = _changes(form, {}) | ({"sms_consent": True} if form.data["sms_consent"] else {})
             member = staff.add_member(session(), details, access.actor(), utcnow(), form.data["member_id"])
-            return _done(f"Added {member.display_name}.", member)
+            return done(f"Added {member.display_name}.", _page_of(member))
     return form.render("members/edit.html", member=None, locations=location_names())
 
 
@@ -98,7 +97,7 @@ def edit(member_id: UUID) -> ResponseReturnValue:
             shown = msgspec.json.decode(form.data["shown"] or "", type=dict[str, str])
         with form.showing_refusals():
             staff.update_member(session(), member, _changes(form, shown), access.actor(), utcnow())
-            return _done("Saved.", member)
+            return done("Saved.", _page_of(member))
     return form.render("members/edit.html", member=member, locations=location_names())
 
 
@@ -166,10 +165,11 @@ def act(member_id: UUID, journey_id: UUID, action: str) -> ResponseReturnValue:
 
 
 def _done(message: str, member: Member) -> ResponseReturnValue:
-    """Back to the tab of the member that the person was on."""
-    home, came_from = url_for("members.show", member_id=member.id), urlsplit(request.referrer or "")
-    is_tab = came_from.path.startswith((f"{home}/journeys", f"{home}/why"))
-    return done(message, f"{came_from.path}?{came_from.query}".rstrip("?") if is_tab else home)
+    return done(message, previous_page(_page_of(member)))
+
+
+def _page_of(member: Member) -> str:
+    return url_for("members.show", member_id=member.id)
 
 
 def _custom_fields() -> dict[str, CustomField]:

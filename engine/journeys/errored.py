@@ -1,0 +1,47 @@
+"""Errored journeys, grouped by what went wrong, so that one fix and one retry serve them all."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from sqlalchemy import Select, distinct, exists, func, select
+from sqlalchemy.orm import Session
+
+from engine.models.events import SetAside
+from engine.models.journeys import Journey
+from engine.workflows.setup import setup_of
+
+MOST_GROUPS = 50
+# A provider's complaint often quotes the address, which would give each member a group of their own.
+_reason = func.regexp_replace(func.coalesce(Journey.reason, ""), r"[^\s<(]+@[^\s>)]*\w|\+\d{7,15}", "…", "g")
+
+
+@dataclass(frozen=True)
+class ErrorGroup:
+    reason: str
+    journeys: int
+    workflow_names: list[str]
+
+
+def errored_journeys(session: Session, reason: str | None = None) -> Select[Journey]:
+    workflow_ids = list(setup_of(session).workflows)
+    query = select(Journey).where(Journey.workflow_id.in_(workflow_ids), Journey.status == "errored")
+    return query if reason is None else query.where(_reason == reason)
+
+
+def error_groups(session: Session) -> list[ErrorGroup]:
+    """The largest ones."""
+    workflows = setup_of(session).workflows
+    columns = _reason, func.count(), func.array_agg(distinct(Journey.workflow_id))
+    query = errored_journeys(session).with_only_columns(*columns).group_by(_reason)
+    return [
+        ErrorGroup(reason, count, sorted(workflows[one].name for one in workflow_ids))
+        for reason, count, workflow_ids in session.execute(
+            query.order_by(func.count().desc(), _reason).limit(MOST_GROUPS)
+        )
+    ]
+
+
+def movable_ids(session: Session, reason: str, limit: int) -> list[UUID]:
+    """Those of a group that staff can retry or stop: not the journeys of members who are set aside."""
+    query = errored_journeys(session, reason).where(~exists().where(SetAside.member_id == Journey.member_id))
+    return list(session.scalars(query.with_only_columns(Journey.id).order_by(Journey.id).limit(limit)))

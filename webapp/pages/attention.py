@@ -1,0 +1,68 @@
+"""Everything that needs a person, with errored journeys grouped by reason."""
+
+from contextlib import suppress
+
+from flask import render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from engine.errors import Conflict
+from engine.insight.narration import Narrator
+from engine.insight.troubles import MOST_COUNTED, troubles_of
+from engine.journeys.errored import error_groups, errored_journeys, movable_ids
+from engine.journeys.interventions import intervene
+from engine.journeys.rounds import BATCH_SIZE
+from engine.models.base import utcnow
+from engine.models.journeys import Journey
+from engine.text import counted
+from webapp import access
+from webapp.extensions import session
+from webapp.pages.members import members_by_id
+from webapp.paging import paginate
+from webapp.responses import done
+
+blueprint = access.studio_blueprint("attention", __name__, "/attention")
+
+MOST_AT_ONCE = 10_000
+
+
+@blueprint.get("")
+@access.staff
+def index() -> str:
+    troubles, groups = troubles_of(session(), utcnow()), error_groups(session())
+    return render_template(
+        "attention/index.html", troubles=troubles, groups=groups, most_counted=MOST_COUNTED
+    )
+
+
+@blueprint.get("/errored")
+@access.staff
+def errored() -> str:
+    listing = paginate(errored_journeys(session(), request.args.get("reason")), Journey.id)
+    narrator = Narrator(session())
+    return render_template(
+        "attention/errored.html",
+        listing=listing,
+        members=members_by_id(listing.items),
+        positions=narrator.positions(listing.items),
+        workflows=narrator.setup.workflows,
+    )
+
+
+@blueprint.post("/errored/<any(retry, stop):action>")
+@access.staff
+def act(action: str) -> ResponseReturnValue:
+    ids, changed = (
+        movable_ids(session(), request.form.get("reason", "").replace("\r\n", "\n"), MOST_AT_ONCE),
+        0,
+    )
+    for start in range(0, len(ids), BATCH_SIZE):
+        # Committed in batches, so that no member is held for long. Someone else may have got there first.
+        batch = errored_journeys(session()).where(Journey.id.in_(ids[start : start + BATCH_SIZE]))
+        with suppress(Conflict):
+            changed += intervene(session(), session().scalars(batch).all(), action, access.actor(), utcnow())
+        session().commit()
+    if not changed:
+        raise Conflict("None of these journeys can be changed now. Reload the page to see where they are.")
+    summary = f"{'Retried' if action == 'retry' else 'Stopped'} {counted(changed, 'errored journey')}"
+    access.audit(summary)
+    return done(f"{summary}." + " Press again for the rest." * (len(ids) == MOST_AT_ONCE), url_for(".index"))

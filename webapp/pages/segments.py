@@ -1,0 +1,73 @@
+"""Segments: saved conditions, each with the number of members who meet it now."""
+
+from flask import render_template, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from engine.conditions.queries import count_members
+from engine.conditions.wording import describe_condition
+from engine.models.base import utcnow
+from engine.models.studios import Segment
+from engine.workflows.segments import delete_segment, save_segment
+from engine.workflows.setup import definitions_of
+from webapp import access
+from webapp.extensions import session
+from webapp.forms import Form, text_field
+from webapp.pages.editor.conditions.field import ConditionField
+from webapp.responses import done, one_or_404
+
+blueprint = access.studio_blueprint("segments", __name__, "/segments")
+
+
+class SegmentForm(Form):
+    name = text_field("Name", required=True, longest=100)
+    condition = ConditionField("Members who")
+
+
+@blueprint.get("")
+@access.staff
+def index() -> str:
+    definitions = definitions_of(session())
+    segments = [(s, describe_condition(s.condition, definitions)) for s in definitions.segments.values()]
+    return render_template("segments/index.html", segments=segments)
+
+
+@blueprint.get("/<segment_key>/count")
+@access.staff
+def count(segment_key: str) -> str:
+    members = count_members(session(), _find(segment_key).condition, definitions_of(session()), utcnow())
+    return render_template("members/count.html", count=members)
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+@access.admin
+def new() -> ResponseReturnValue:
+    return _edit(None)
+
+
+@blueprint.route("/<segment_key>/edit", methods=["GET", "POST"])
+@access.admin
+def edit(segment_key: str) -> ResponseReturnValue:
+    return _edit(_find(segment_key))
+
+
+@blueprint.post("/<segment_key>/delete")
+@access.admin
+def delete(segment_key: str) -> ResponseReturnValue:
+    delete_segment(session(), segment := _find(segment_key), utcnow())
+    access.audit(f"Deleted the segment “{segment.name}”")
+    return done(f"Deleted {segment.name}.", url_for(".index"))
+
+
+def _find(key: str) -> Segment:
+    return one_or_404(select(Segment).where(Segment.key == key))
+
+
+def _edit(segment: Segment | None) -> ResponseReturnValue:
+    form = SegmentForm(obj=segment)
+    if form.validate_on_submit():
+        with form.showing_refusals():
+            saved = save_segment(session(), segment, form.data["name"], form.data["condition"], utcnow())
+            access.audit(f"{'Changed' if segment else 'Added'} the segment “{saved.name}”")
+            return done(f"Saved {saved.name}.", url_for(".index"))
+    return form.render("segments/edit.html", segment=segment)
