@@ -126,7 +126,7 @@ class Compiled:
 
     def _aggregate(self, comparison: Comparison) -> str:
         table, filters = comparison.field.table, comparison.filters
-        state = fold(filters.state) if filters.state else "completed" if table == "orders" else None
+        state = _counted_state(comparison)
         tests = [
             "member_id = m.id",
             f"state = {self._bind(state)}" if state else "state IN ('booked', 'attended')",
@@ -138,8 +138,7 @@ class Compiled:
             tests.append(
                 f"lower(location) = lower({self._given('text', lambda facts: facts.of_record('location'))})"
             )
-        # A booking first seen at its check-in was booked no later than that.
-        moment = _REACHED_STATE_AT.get(state or "", "coalesce(booked_at, checked_in_at, state_at)")
+        moment = f"coalesce({', '.join(reached_state_at(comparison))})"
         if (within := filters.within) is not None:
             self.changes_with_time = True
             start = self._given("timestamptz", lambda at: within.before(at.now, at.zone))
@@ -185,6 +184,18 @@ def compiled(condition: Json, definitions: Definitions) -> Compiled:
     if found is None:
         found = definitions.compiled[id(condition)] = Compiled(condition, definitions, explained=True)
     return found
+
+
+def reached_state_at(aggregate: Comparison) -> tuple[str, ...]:
+    """The columns, of which the first that is set places a record in an aggregate's period."""
+    column = _REACHED_STATE_AT.get(_counted_state(aggregate) or "")
+    # A booking first seen at its check-in was booked no later than that.
+    return (column,) if column else ("booked_at", "checked_in_at", "state_at")
+
+
+def _counted_state(aggregate: Comparison) -> str | None:
+    state = aggregate.filters.state
+    return fold(state) if state else "completed" if aggregate.field.table == "orders" else None
 
 
 def _in_space(latitude: float, longitude: float) -> tuple[float, float, float]:

@@ -45,7 +45,7 @@ async def _try_entry(state: MemberState, workflow: LiveWorkflow, event: Event) -
     if settings.entry == "one_at_a_time":
         for errored in [trip for trip in state.trips if trip.workflow is workflow]:
             end(state, errored, "superseded")
-    await advance(state, _enter(state, workflow, event, trigger, detail), arriving=True)
+    await advance(state, enter(state, workflow, event, trigger, detail), arriving=True)
     return None
 
 
@@ -69,7 +69,7 @@ async def _obstacle(state: MemberState, workflow: LiveWorkflow, event: Event) ->
     return "in_progress" if any(rivals) else None
 
 
-def _enter(
+def enter(
     state: MemberState, workflow: LiveWorkflow, event: Event, trigger: Sighting, detail: Json | None
 ) -> Trip:
     journey = _JourneyRow(

@@ -1,0 +1,148 @@
+"""A backtest's life: asked for, taken by a worker, reporting progress, and ended one way or another."""
+
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
+from uuid import UUID
+
+import msgspec
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from engine.database import Connection, raw
+from engine.errors import Conflict, Invalid
+from engine.insight.backtest.report import Report, Sample, SampleMessage
+from engine.insight.backtest.running import backtest
+from engine.insight.backtest.sandbox import setup_with_only
+from engine.models.backtests import UNDER_WAY, Backtest, BacktestSample
+from engine.models.members import Member
+from engine.models.rows import as_json
+from engine.models.workflows import Workflow
+from engine.times import DAY, start_of
+from engine.workflows.drafts import review_of
+from engine.workflows.setup import definitions_of
+
+KEPT = 10  # for each workflow
+MOST_WAITING = 20  # for each studio
+MOST_RUNNING = 2  # in the installation, and never two of one studio
+SILENCE = timedelta(seconds=30)
+INTERRUPTED = "The backtest was interrupted, most likely by a restart. Run it again."
+
+
+def request_backtest(
+    session: Session,
+    workflow: Workflow,
+    start: date | datetime,
+    end: date | datetime,
+    actor: str,
+    now: datetime,
+) -> Backtest:
+    """Dates are the studio's, and both are included. The period ends now at the latest."""
+    definitions = definitions_of(session)
+    zone = definitions.zone_of()
+    starts_at = start if isinstance(start, datetime) else start_of(start, zone)
+    ends_at = end if isinstance(end, datetime) else start_of(end + DAY, zone) - timedelta.resolution
+    if ends_at <= starts_at:
+        raise Invalid.at("/to", "The period must end after it starts.")
+    if starts_at >= now:
+        raise Invalid.at("/from", "A backtest replays the past, so the period must start before now.")
+    review_of(workflow.draft, workflow.key, definitions).raise_problems()
+    if len(session.scalars(select(Backtest.id).where(Backtest.status.in_(UNDER_WAY))).all()) >= MOST_WAITING:
+        raise Conflict(f"{MOST_WAITING} backtests are already waiting. Let one finish, or cancel it.")
+    ended = select(Backtest.id).filter_by(workflow_id=workflow.id).where(Backtest.status.not_in(UNDER_WAY))
+    session.execute(
+        delete(Backtest).where(Backtest.id.in_(ended.order_by(Backtest.id.desc()).offset(KEPT - 1)))
+    )
+    row = Backtest(
+        workflow_id=workflow.id,
+        document=workflow.draft,
+        starts_at=starts_at,
+        ends_at=min(ends_at, now),
+        created_by=actor,
+        created_at=now,
+    )
+    session.add(row)
+    session.flush()
+    return row
+
+
+def cancel_backtest(session: Session, row: Backtest) -> None:
+    """Its process notices when it next reports progress."""
+    if not end_backtest(session, row.id, "cancelled", "The backtest was cancelled."):
+        raise Conflict("This backtest has already ended.")
+
+
+def end_backtest(session: Session, backtest_id: UUID, status: str, error: str | None = None) -> bool:
+    """False if it had ended already."""
+    under_way = update(Backtest).filter_by(id=backtest_id).where(Backtest.status.in_(UNDER_WAY))
+    return bool(session.scalar(under_way.values(status=status, error=error).returning(Backtest.id)))
+
+
+def claim_backtest(db: Connection, now: datetime) -> tuple[UUID, UUID] | None:
+    """For every studio: fails those that have gone silent, and takes the next. Returns its studio and id."""
+    if not db.execute("SELECT FROM backtests WHERE status IN ('queued', 'running') LIMIT 1").rowcount:
+        return None
+    db.execute("SELECT pg_advisory_xact_lock('backtests'::regclass::bigint)")
+    db.execute(
+        "UPDATE backtests SET status = 'failed', error = %s WHERE status = 'running' AND seen_at < %s",
+        [INTERRUPTED, now - SILENCE],
+    )
+    return db.execute(
+        """WITH busy AS (SELECT studio_id FROM backtests WHERE status = 'running')
+           UPDATE backtests SET status = 'running', seen_at = %s WHERE status = 'queued' AND (studio_id, id) = (
+               SELECT studio_id, id FROM backtests WHERE status = 'queued' AND studio_id NOT IN (TABLE busy)
+               AND (SELECT count(*) FROM busy) < %s ORDER BY id LIMIT 1)
+           RETURNING studio_id, id""",
+        [now, MOST_RUNNING],
+    ).fetchone()
+
+
+def note_progress(session: Session, backtest_id: UUID, share: float, now: datetime) -> bool:
+    """False if it should stop."""
+    running = update(Backtest).filter_by(id=backtest_id, status="running")
+    return bool(session.scalar(running.values(progress=share, seen_at=now).returning(Backtest.id)))
+
+
+def run_backtest(session: Session, backtest_id: UUID, on_progress: Callable[[float], None]) -> None:
+    """Rolls the session back as it goes. The caller commits the result."""
+    row, workflow = session.execute(
+        select(Backtest, Workflow).join(Workflow).where(Backtest.id == backtest_id)
+    ).one()
+    definitions = definitions_of(session)
+    if problems := review_of(row.document, workflow.key, definitions).problems:
+        end_backtest(session, backtest_id, "failed", f"The workflow is no longer valid: {problems[0].detail}")
+        return
+    setup = setup_with_only(workflow, row.document, definitions)
+    findings = backtest(session, setup, row.starts_at, row.ends_at, on_progress)
+    if not end_backtest(session, backtest_id, "done"):
+        return
+    row.report, row.progress = msgspec.to_builtins(findings.report(), str_keys=True), 1
+    for position, sample in enumerate(findings.samples()):
+        shown = as_json({"messages": sample.messages})
+        # The member may have been erased meanwhile.
+        raw(session).execute(
+            """INSERT INTO backtest_samples (studio_id, backtest_id, position, member_id, sent, shown)
+               SELECT studio_id, %s, %s, id, %s, %s FROM members WHERE studio_id = %s AND id = %s FOR KEY SHARE""",
+            [
+                backtest_id,
+                position,
+                sample.sent,
+                shown,
+                row.studio_id,
+                sample.member_id,
+            ],
+        )
+
+
+def report_of(row: Backtest) -> Report | None:
+    return msgspec.convert(row.report, Report, str_keys=True) if row.report else None
+
+
+def samples_of(session: Session, row: Backtest) -> list[tuple[Member, Sample]]:
+    rows = select(Member, BacktestSample).join(BacktestSample).where(BacktestSample.backtest_id == row.id)
+    return [
+        (
+            member,
+            Sample(member.id, sample.sent, msgspec.convert(sample.shown["messages"], list[SampleMessage])),
+        )
+        for member, sample in session.execute(rows.order_by(BacktestSample.position))
+    ]

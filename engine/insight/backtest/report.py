@@ -1,0 +1,124 @@
+"""What a backtest found, gathered one set of members at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+from itertools import chain, zip_longest
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import msgspec
+
+from engine.insight.backtest.replay import Replay
+from engine.insight.backtest.sandbox import Sandbox
+from engine.insight.results import Results, by_day, under
+from engine.models.results import ALL_TIME
+
+SAMPLES = 8
+SAMPLE_MESSAGES = 30
+
+
+class Report(msgspec.Struct):
+    """Stored as JSON. `whole` and `steps` hold the same measures as a live workflow's results."""
+
+    whole: dict[str, int]
+    steps: dict[str, dict[str, int]]
+    weeks: dict[date, dict[str, int]]  # messages by channel, from each Monday that had any
+    members: int  # who entered
+    members_by_messages: dict[int, int]  # how many of them got each number of messages
+    refusals: dict[str, int]
+    events: int  # in the period
+
+    @property
+    def results(self) -> Results:
+        steps = {step_id: Counter(counts) for step_id, counts in self.steps.items()}
+        return Results(Counter(self.whole), defaultdict(Counter, steps))
+
+    @property
+    def messages(self) -> int:
+        return _to_members(self.whole).total()
+
+    @property
+    def most_messages(self) -> int:
+        return max(self.members_by_messages, default=0)
+
+
+class SampleMessage(msgspec.Struct):
+    at: datetime
+    channel: str
+    subject: str | None
+    body: str
+    skipped: str | None  # the reason
+
+
+class Sample(NamedTuple):
+    member_id: UUID
+    sent: int
+    messages: list[SampleMessage]
+
+
+class Findings:
+    def __init__(self) -> None:
+        self._events = 0
+        self._results = Results()
+        self._weeks: dict[date, Counter[str]] = defaultdict(Counter)
+        self._members_by_messages: Counter[int] = Counter()
+        self._refusals: Counter[str] = Counter()
+        self._busiest: Sample | None = None
+        # A few members for each mix of messages, so that the samples show different ways through.
+        self._alike: dict[frozenset[Any], list[Sample]] = {}
+
+    def add(self, replays: list[Replay], batch: Sandbox) -> None:
+        self._refusals += batch.refusals
+        for replay in replays:
+            self._events += replay.events_met
+            batch.tally.add_standing(replay.trips, 1)
+            if replay.history:
+                self._add_member(replay)
+        totals = batch.tally.totals()
+        for (_, day, place, measure), amount in totals.items():
+            if day == ALL_TIME:
+                self._results.add(place, measure, amount)
+        for day, counts in by_day(totals).items():
+            if sent := _to_members(counts):
+                self._weeks[day - timedelta(day.weekday())] += sent
+
+    def _add_member(self, replay: Replay) -> None:
+        lines = [(line, m) for line, m in replay.history if m and m.channel != "webhook"]
+        sent = sum(line.outcome == "sent" for line, _ in lines)
+        self._members_by_messages[sent] += 1
+        if not lines:
+            return
+        shown = [
+            SampleMessage(line.at, m.channel, m.subject, m.body, m.reason)
+            for line, m in lines[:SAMPLE_MESSAGES]
+        ]
+        sample = Sample(replay.member.id, sent, shown)
+        if self._busiest is None or sent > self._busiest.sent:
+            self._busiest = sample
+        mix = frozenset((line.step_id, line.outcome) for line, _ in lines)
+        alike = self._alike.setdefault(mix, []) if len(self._alike) < SAMPLES else self._alike.get(mix)
+        if alike is not None and len(alike) < SAMPLES:
+            alike.append(sample)
+
+    def samples(self) -> list[Sample]:
+        """Starting with the member who would have got the most."""
+        in_turns = chain([self._busiest], *zip_longest(*self._alike.values()))
+        return list({sample.member_id: sample for sample in in_turns if sample}.values())[:SAMPLES]
+
+    def report(self) -> Report:
+        return Report(
+            dict(self._results.whole),
+            {step_id: dict(counts) for step_id, counts in self._results.steps.items()},
+            {week: dict(self._weeks[week]) for week in sorted(self._weeks)},
+            self._members_by_messages.total(),
+            dict(self._members_by_messages),
+            dict(self._refusals),
+            self._events,
+        )
+
+
+def _to_members(counts: Mapping[str, int]) -> Counter[str]:
+    sent = under(counts, "sent")
+    del sent["webhook"]
+    return sent
