@@ -373,6 +373,37 @@ def upgrade() -> None:
     )
     op.create_index(op.f("workflows_key_studio_id_idx"), "workflows", ["key", "studio_id"], unique=True)
     op.create_table(
+        "backtests",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("workflow_id", sa.Uuid(), nullable=False),
+        sa.Column("document", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=False),
+        sa.Column("starts_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("ends_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("progress", sa.Double(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("report", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=True),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "workflow_id"],
+            ["workflows.studio_id", "workflows.id"],
+            name=op.f("backtests_workflows_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("backtests_pkey")),
+    )
+    op.create_index(
+        op.f("backtests_status_idx"),
+        "backtests",
+        ["status"],
+        unique=False,
+        postgresql_where=sa.text("status IN ('queued', 'running')"),
+    )
+    op.create_index(op.f("backtests_workflow_id_idx"), "backtests", ["workflow_id"], unique=False)
+    op.create_table(
         "bookings",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
         sa.Column("class_name", sa.Text(), nullable=True),
@@ -766,6 +797,29 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("studio_id", "workflow_id", "number", name=op.f("workflow_versions_pkey")),
     )
+    op.create_table(
+        "backtest_samples",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("backtest_id", sa.Uuid(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("member_id", sa.Uuid(), nullable=False),
+        sa.Column("sent", sa.Integer(), nullable=False),
+        sa.Column("shown", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "backtest_id"],
+            ["backtests.studio_id", "backtests.id"],
+            name=op.f("backtest_samples_backtests_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "member_id"],
+            ["members.studio_id", "members.id"],
+            name=op.f("backtest_samples_members_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "backtest_id", "position", name=op.f("backtest_samples_pkey")),
+    )
+    op.create_index(op.f("backtest_samples_member_id_idx"), "backtest_samples", ["member_id"], unique=False)
     op.create_table(
         "journeys",
         sa.Column("studio_id", sa.Uuid(), nullable=False),

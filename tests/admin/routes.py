@@ -3,10 +3,12 @@
 A name is looked up as "endpoint:argument", then "blueprint:argument", then "argument".
 """
 
+from datetime import date
 from uuid import uuid4
 
 from engine.accounts.api_keys import create_api_key, find_api_key
 from engine.accounts.invitations import find_invitation, invite
+from engine.insight.backtest.jobs import request_backtest
 from engine.journeys.dispatch import dispatch
 from engine.journeys.enrolment import trigger_member
 from engine.models.accounts import Teammate
@@ -70,6 +72,16 @@ SAMPLES = {
         saved(session, StaffTask(member_id=sample("member_id"), text=MARK, author=MARK)).id
     ),
     "workflow_key": lambda session, _: live_workflow(session).key,
+    "backtest_id": lambda session, sample: (
+        request_backtest(
+            session,
+            find_workflow(session, sample("workflow_key")),
+            date(2020, 1, 1),
+            utcnow(),
+            MARK,
+            utcnow(),
+        ).id
+    ),
     "api_key_id": lambda session, _: find_api_key(session, create_api_key(session, MARK, MARK))[0].id,
     "field_key": lambda session, _: saved(session, CustomField(key="zeb", name=MARK, type="text")).key,
     "message_id": lambda session, _: queued_message(session, subject=MARK, body=MARK, provider="preview").id,
