@@ -60,6 +60,7 @@ class Lock(IntEnum):
     INTAKE = 2  # shared by requests that are storing events
     ADOPTION = 3  # held while members are matched by email
     DRAFTS = 4  # held while a draft is saved
+    GEOCODING = 19  # of the installation: held by the one worker that is geocoding
     SLOTS = 20  # of the installation: held while messages are marked as sending
 
 

@@ -5,8 +5,9 @@ import secrets
 import tempfile
 from contextlib import suppress
 from functools import cache, cached_property
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
@@ -46,6 +47,10 @@ class Settings(BaseSettings):
     sendgrid_url: str = "https://api.sendgrid.com"
     twilio_url: str = "https://api.twilio.com"
     onesignal_url: str = "https://api.onesignal.com"
+    # A geopy service. There is no default, since it is sent members' home addresses.
+    geocoder: str | None = None
+    geocoder_options: dict[str, Any] = Field({}, repr=False)
+    geocoder_delay: float = Field(1, ge=0)
     given_secret_key: str | None = Field(None, validation_alias="secret_key", min_length=16, repr=False)
     # Web processes, and as many worker processes.
     workers: int = Field(min(max(os.cpu_count() or 2, 2), 4), ge=1)
@@ -87,6 +92,13 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
+
+    @field_validator("geocoder")
+    @classmethod
+    def _known_to_geopy(cls, service: str | None) -> str | None:
+        if service and service.lower() not in (known := import_module("geopy.geocoders").SERVICE_TO_GEOCODER):
+            raise ValueError(f"it must be one of {', '.join(known)}")
+        return service
 
     @field_validator(*_SCHEMES)
     @classmethod

@@ -24,6 +24,7 @@ class Member(StudioOwned):
     __tablename__ = "members"
     __table_args__ = (
         in_studio(),
+        Index(None, "studio_id", "id", postgresql_where=text("needs_geocoding")),
         Index(None, "external_id", "studio_id", unique=True),
         Index("members_email_idx", text("lower(email)")),
         Index("members_search_idx", text(SEARCH_WORDS), postgresql_using="gin"),

@@ -136,6 +136,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("studio_id", "silent_since", name=op.f("feed_alerts_pkey")),
     )
     op.create_table(
+        "geocodes",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("latitude", sa.Double(), nullable=True),
+        sa.Column("longitude", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("geocodes_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "digest", name=op.f("geocodes_pkey")),
+    )
+    op.create_table(
         "invitations",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),
@@ -225,6 +236,13 @@ def upgrade() -> None:
         ],
         unique=False,
         postgresql_using="gin",
+    )
+    op.create_index(
+        op.f("members_studio_id_id_idx"),
+        "members",
+        ["studio_id", "id"],
+        unique=False,
+        postgresql_where=sa.text("needs_geocoding"),
     )
     op.create_index(
         op.f("members_studio_id_wake_at_idx"),
