@@ -12,14 +12,14 @@ from engine.conditions.fields import CUSTOM_PREFIX, field_named
 from engine.conditions.wording import describe_value
 from engine.definitions import Definitions
 from engine.errors import Problem
-from engine.messages.text import one_line, text_of
+from engine.messages.text import text_of
 from engine.models.base import Json
 from engine.models.members import Note, PageLink, StaffTask
 from engine.records.merging import set_opt_out, set_tag
 from engine.records.parsing import EventReader
 from engine.settings import settings
 from engine.shapes import Key, Label, filled_text
-from engine.steps.base import Error, Go, Outcome, Step, name_of, problems_of
+from engine.steps.base import Error, Go, Outcome, Step, excerpt, name_of, problems_of
 from engine.steps.patterns import changeable_fields
 from engine.text import fold, quoted, suggestion
 
@@ -133,7 +133,7 @@ class AddNote(Written):
     type: Literal["add_note"]
 
     def describe(self, scope: Scope) -> str:
-        return f"Add the note “{one_line(self.text)[:80]}”"
+        return f"Add the note {excerpt(self.text, scope)}"
 
     def keep(self, text: str, visit: "Visit") -> None:
         visit.add(Note, text=text, author=visit.workflow.name)
@@ -147,7 +147,7 @@ class AssignTask(Written):
     type: Literal["staff_task"]
 
     def describe(self, scope: Scope) -> str:
-        return f"Ask staff: “{one_line(self.text)[:80]}”"
+        return f"Ask staff: {excerpt(self.text, scope)}"
 
     def keep(self, text: str, visit: "Visit") -> None:
         location = visit.facts().of_record("location") or visit.member.home_location

@@ -1,5 +1,6 @@
 """The one shape of a step: its settings, a sentence, its checks, and one method that returns an outcome."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,6 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from engine.conditions.facts import Scope
 from engine.errors import Problem
+from engine.messages.text import one_line
+from engine.messages.variables import check_variable
 from engine.models.base import Json
 from engine.shapes import Key, Shape
 
@@ -96,3 +99,16 @@ def problems_of(pointer: str, check: Callable[..., Any], *args: Any) -> Iterator
 
 def name_of(things: dict[str, Any], key: str) -> str:
     return f"“{things[key].name if key in things else key}”"
+
+
+def excerpt(source: str, scope: Scope) -> str:
+    """The start of message text, in quotes, with each variable as its name: “Hi [first name]”."""
+
+    def named(found: re.Match[str]) -> str:
+        try:
+            return f"[{check_variable(found[1], scope).label}]" if found[1] else ""
+        except ValueError:
+            return "[…]"
+
+    text = one_line(re.sub(r"\{\{-?\s*([\w.]+).*?\}\}|\{%.*?%\}", named, source[:1000], flags=re.DOTALL))
+    return f"“{text if len(text) <= 80 else text[:79] + '…'}”"

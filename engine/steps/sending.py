@@ -12,7 +12,7 @@ from engine.messages.text import Rendered, one_line, text_of
 from engine.models.messages import Message
 from engine.records.attributes import MEMBER_ATTRIBUTES, RECORD_ATTRIBUTES
 from engine.shapes import Key, filled_text
-from engine.steps.base import LOGGED, Error, Go, Outcome, Park, Step, name_of, problems_of
+from engine.steps.base import LOGGED, Error, Go, Outcome, Park, Step, excerpt, name_of, problems_of
 from engine.text import quoted
 from engine.times import Duration
 
@@ -90,8 +90,7 @@ class Send(Outgoing):
         if self.template:
             words = name_of(scope.definitions.templates, self.template)
         else:
-            text = one_line(self.subject or self.body or "")
-            words = f"“{text if len(text) <= 80 else text[:79] + '…'}”"
+            words = excerpt(self.subject or self.body or "", scope)
         wait = f", and wait up to {self.max_wait} for it to be {self.wait_for}" if self.wait_for else ""
         return f"Send the {self.noun} {words}{wait}"
 

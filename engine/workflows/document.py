@@ -14,6 +14,7 @@ from engine.steps.patterns import Trigger
 from engine.steps.wait_for import WaitFor
 
 BRANCHES = ("then", "else")
+MAX_EXIT_RULES = 20
 
 
 class Document(Shape):
@@ -24,7 +25,7 @@ class Document(Shape):
         "marketing", description="Service messages ignore opt-outs, quiet hours and the daily cap."
     )
     trigger: Trigger = Field(description="What starts a journey.")
-    exit_on: list[Trigger] = Field([], max_length=20, description="Events that end a journey.")
+    exit_on: list[Trigger] = Field([], max_length=MAX_EXIT_RULES, description="Events that end a journey.")
     exit_on_cancel: bool = Field(True, description="Whether cancelling the booking at hand ends the journey.")
     holdout_percent: float = Field(
         0,

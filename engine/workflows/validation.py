@@ -133,7 +133,7 @@ class Review:
                     Problem(
                         "/event",
                         "Cancelling this booking ends the journey, so this wait can never be met. "
-                        "Turn off “exit_on_cancel” (leave when the booking is cancelled).",
+                        "Turn off “Leave when the booking is cancelled” (exit_on_cancel) in the settings.",
                     )
                 )
             raise Invalid(problems)
@@ -155,7 +155,10 @@ class Review:
                 continue
             if steps and step and not step.branch_labels:
                 place.problems.append(
-                    Problem(pointer, f"This step does not branch, so it cannot have “{branch}”.")
+                    Problem(
+                        pointer,
+                        f"This step does not branch, so its “{branch}” steps must be moved or deleted.",
+                    )
                 )
             inner = step.scope_of_then(scope) if step and branch == "then" else scope
             places, after = self._review(steps or [], pointer, inner, depth + 1)

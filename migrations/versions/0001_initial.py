@@ -480,6 +480,24 @@ def upgrade() -> None:
         ),
     )
     op.create_table(
+        "draft_edits",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("workflow_id", sa.Uuid(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("document", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=False),
+        sa.Column("undone", sa.Boolean(), nullable=False),
+        sa.Column("summary", sa.Text(), nullable=False),
+        sa.Column("typing_in", sa.Text(), nullable=True),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "workflow_id"],
+            ["workflows.studio_id", "workflows.id"],
+            name=op.f("draft_edits_workflows_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "workflow_id", "number", name=op.f("draft_edits_pkey")),
+    )
+    op.create_table(
         "events",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),

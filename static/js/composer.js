@@ -63,3 +63,11 @@ document.addEventListener(
   },
   true,
 );
+
+/** The content security policy forbids style attributes, but lets a script set them. */
+function styleEmail() {
+  for (const element of document.querySelectorAll(".preview-body *")) element.style.cssText = element.dataset.style ?? "";
+}
+
+for (const name of ["live:drawn", "htmx:load"]) document.addEventListener(name, styleEmail);
+styleEmail();

@@ -11,5 +11,5 @@ def fields_of(element):
         elif control.name == "textarea":
             fields[name] = control.text.removeprefix("\n")
         elif kind not in ("checkbox", "radio") or control.has_attr("checked"):
-            fields[name] = control.get("value", "")
+            fields.setdefault(name, control.get("value", ""))
     return fields

@@ -1,34 +1,35 @@
 """The fragments that the condition builder and the composer ask for, on whichever page they stand."""
 
-from typing import Any
+import json
 
-from flask import render_template, request
+from flask import abort, g, render_template, request
 from flask.typing import ResponseReturnValue
 from sqlalchemy import func, select
-from wtforms.form import BaseForm
 
+from engine.accounts import throttle
 from engine.conditions.queries import count_members
 from engine.conditions.syntax import comparisons_in
+from engine.errors import Invalid
+from engine.messages.trial import send_test
 from engine.models.base import utcnow
 from engine.models.members import Member
+from engine.records.attributes import RECORD_ATTRIBUTES
 from engine.workflows.setup import definitions_of
 from webapp import access
 from webapp.extensions import session
-from webapp.pages.editor.composer.widget import CHANNELS, Composer
-from webapp.pages.editor.conditions.field import ConditionField
+from webapp.pages.editor.composer.widget import CHANNELS, Composer, widest_scope
+from webapp.pages.editor.conditions.field import lone_condition_field
 from webapp.pages.editor.inputs import plain_json
 
 blueprint = access.studio_blueprint("builders", __name__, "/builders")
+
+TESTS_PER_WINDOW = 20
 
 
 @blueprint.post("/condition")
 @access.admin
 def condition() -> ResponseReturnValue:
-    name = request.args["name"]
-    fields: dict[str, Any] = {name: ConditionField(request.args["label"])}
-    form = BaseForm(fields)
-    form.process(request.form)
-    return str(form[name]())
+    return lone_condition_field(request.args["name"], request.args["label"], None, request.form)()
 
 
 @blueprint.post("/count")
@@ -50,3 +51,25 @@ def composer() -> ResponseReturnValue:
     channel = request.args.get("channel")
     subject, body = request.form.get("subject"), request.form.get("body")
     return str(Composer(subject, body, channel if channel in CHANNELS else None).__html__())
+
+
+@blueprint.post("/test")
+@access.admin
+def send_trial() -> ResponseReturnValue:
+    channel, record = request.args["channel"], request.args.get("record")
+    if channel not in CHANNELS or record not in (None, *RECORD_ATTRIBUTES):
+        abort(400, "That kind of message cannot be tested.")
+    address = g.user.email if channel == "email" else request.form.get("preview.address", "").strip()
+    if not address:
+        raise Invalid.at("/address", "Say where to send the test.")
+    written = Composer(request.form.get("subject"), request.form.get("body"), channel, widest_scope(record))
+    try:
+        subject, body = written.rendered()
+    except ValueError as error:
+        raise Invalid.at("/body", str(error)) from None
+    allowed = throttle.attempt(session(), f"test message {g.user.id}", TESTS_PER_WINDOW)
+    session().commit()
+    if not allowed:
+        abort(429, "That is a lot of tests. Try again in 15 minutes.")
+    send_test(session(), channel, address, subject and f"[Test] {subject}", body)
+    return "", 204, {"HX-Trigger": json.dumps({"toast": f"Sent a test to {address}."})}

@@ -23,17 +23,20 @@ UNITS = tuple(Duration.model_fields)
 class Control:
     """Drawn by `templates/editor/controls.html`."""
 
-    kind: str  # an input's type, "select", "textarea", "words", or "button" with an icon as its value
+    kind: (
+        str  # an input's type, "select", "textarea", "words", "markup", or "button" with an icon as its value
+    )
     name: str = ""
     label: str = ""
     value: str = ""
     options: Options = field(default_factory=dict)
     suggestions: Iterable[str] = ()
     placeholder: str = ""
+    hints: Mapping[str, str] = field(default_factory=dict)  # for a radio's options
 
     @property
     def is_input(self) -> bool:
-        return self.kind not in ("button", "words")
+        return self.kind not in ("button", "words", "markup")
 
 
 def words(text: str) -> Control:
@@ -125,7 +128,7 @@ class Choice(Input):
         text = Text("").show(name, value)[0].value
         first = {"": self.blank} if self.blank and (self.optional or not text) else {}
         if text and text not in flattened(self.options):
-            first[text] = f"{text} (not available)"
+            first[text] = f"{text.rpartition('.')[2].replace('_', ' ')} (not available)"
         options: Any = first | self.options
         return [Control("select", name, self.label, text or next(iter(flattened(options)), ""), options)]
 
@@ -139,6 +142,41 @@ class YesNo(Choice):
 
     def parse(self, name: str, value: Any, posted: Posted) -> Any:
         return {"true": True, "false": False}.get(posted[name])
+
+
+@dataclass
+class Radios(Input):
+    options: dict[str, str]
+    hints: Mapping[str, str] = field(default_factory=dict)
+
+    def show(self, name: str, value: Any) -> list[Control]:
+        [shown] = Text(self.label).show(name, value)
+        return [replace(shown, kind="radio", options=self.options, hints=self.hints)]
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        return {"true": True, "false": False}.get(posted[name], posted[name])
+
+
+class Tick(Input):
+    def show(self, name: str, value: Any) -> list[Control]:
+        return [Control("checkbox", name, self.label, "true" if value else "")]
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        return bool(posted[name])
+
+
+@dataclass
+class Ticks(Input):
+    """Any of the options, as a list."""
+
+    options: dict[str, str]
+
+    def show(self, name: str, value: Any) -> list[Control]:
+        chosen = value if isinstance(value, list) else []
+        return [Tick(label).show(f"{name}.{key}", key in chosen)[0] for key, label in self.options.items()]
+
+    def parse(self, name: str, value: Any, posted: Posted) -> Any:
+        return [key for key in self.options if posted[f"{name}.{key}"]] or None
 
 
 class Length(Input):

@@ -8,20 +8,19 @@ from sqlalchemy import select
 
 from engine.database import raw
 from engine.errors import Conflict
-from engine.insight.results import results_of_each
+from engine.insight.results import results_of, results_of_each, under
 from engine.journeys import enrolment
 from engine.journeys.bulk import count_overdue
 from engine.models.base import utcnow
-from engine.models.journeys import UNFINISHED
 from engine.models.workflows import Workflow
 from engine.text import counted
 from engine.workflows import lifecycle
+from engine.workflows.differences import event_sentence
 from engine.workflows.drafts import delete_workflow, live_document
 from engine.workflows.setup import setup_of
 from webapp import access
 from webapp.extensions import session
 from webapp.pages.workflows.finding import tree_for, workflow_or_404
-from webapp.pages.workflows.tree import event_sentence
 from webapp.responses import done
 
 blueprint = access.studio_blueprint("workflows", __name__, "/workflows")
@@ -60,21 +59,17 @@ def index() -> ResponseReturnValue:
 def show(workflow_key: str) -> ResponseReturnValue:
     workflow = workflow_or_404(workflow_key)
     live = live_document(session(), workflow)
-    at_step: Counter[str] = Counter()
-    by_status: Counter[str] = Counter()
-    for status, step_id, count in raw(session()).execute(
-        "SELECT status, step_id, count(*) FROM journeys WHERE workflow_id = %s AND status = ANY(%s) GROUP BY 1, 2",
-        [workflow.id, list(UNFINISHED)],
-    ):
-        at_step[step_id] += count
-        by_status[status] += count
+    results = results_of(raw(session()), workflow.id)
+    at_step = {step_id: under(counts, "now").total() for step_id, counts in results.steps.items()}
     return render_template(
         "workflows/show.html",
         workflow=workflow,
         live=live,
         tree=tree_for(workflow, live or workflow.draft),
-        notes={step_id: f"{counted(count, 'journey')} here now" for step_id, count in at_step.items()},
-        counts=by_status,
+        notes={
+            step_id: f"{counted(count, 'journey')} here now" for step_id, count in at_step.items() if count
+        },
+        counts=results.summary,
     )
 
 

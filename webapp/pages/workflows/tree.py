@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 
 from engine.definitions import Definitions
-from engine.errors import Invalid, Problem
+from engine.errors import Problem
 from engine.models.base import Json
 from engine.steps.catalogue import STEP_KINDS
-from engine.steps.patterns import Trigger
+from engine.workflows.differences import ENTRY_RULES, event_sentence
 from engine.workflows.document import BRANCHES, own_settings
 from engine.workflows.drafts import review_of
 from engine.workflows.validation import Place, Review
-from webapp.pages.workflows.wording import ENTRY_RULES, icon_of, in_owners_words
+from webapp.pages.workflows.wording import icon_of, in_owners_words
 
 # The parts of a document that are not steps. No step's id can start like these.
 TRIGGER, SETTINGS, EXIT_RULE = "@trigger", "@settings", "@exit-"
@@ -83,14 +83,6 @@ def problems_under(pointer: str, review: Review) -> list[Problem]:
     return [
         problem for problem in review.document_problems if f"{problem.pointer}/".startswith(f"{pointer}/")
     ]
-
-
-def event_sentence(raw: object, definitions: Definitions) -> str | None:
-    """For a trigger or an exit rule, which in a draft may be too unfinished to put into words."""
-    try:
-        return Trigger.read(raw).describe(definitions)
-    except (Invalid, LookupError, TypeError, ValueError):
-        return None
 
 
 def _event_card(id: str, title: str, icon: str, tone: str, raw: object, pointer: str, review: Review) -> Card:

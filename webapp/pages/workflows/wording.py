@@ -3,15 +3,10 @@
 from engine.errors import Problem
 from engine.steps.catalogue import STEP_KINDS
 from engine.text import quoted
-
-ENTRY_RULES = {
-    "every_time": "Every time it happens",
-    "one_at_a_time": "One journey at a time",
-    "once": "Only once per member",
-}
+from engine.workflows.differences import SETTING_LABELS
 
 # A setting that is not listed is labelled with its key.
-_LABELS = {
+_LABELS = SETTING_LABELS | {
     "if": "Condition",
     "for": "How long",
     "max_wait": "Wait for up to",
@@ -24,11 +19,8 @@ _LABELS = {
     "if_late": "If that moment has already passed",
     "wait_for": "After sending",
     "same_record": "Which one counts",
-    "entry": "How often a member can enter",
     "exit_on": "Exit rules",
-    "exit_on_cancel": "Leave when the booking is cancelled",
-    "description": "Note for staff",
-    "holdout_percent": "Hold back a comparison group (%)",
+    "event": "When a member",
 }
 _PROMPTS = {
     "if": "Set the condition.",
@@ -61,6 +53,41 @@ _ICONS = {
     "unsubscribe": "bell-off",
 }
 _FAMILY_ICONS = {"message": "send", "wait": "clock", "branch": "split", "action": "zap", "end": "door-open"}
+FAMILIES = {
+    "message": "Messages",
+    "wait": "Timing",
+    "branch": "Decisions",
+    "action": "Actions",
+    "end": "Ending",
+}
+# A kind that is not listed is explained by its docstring.
+_PURPOSES = {
+    "send_email": "Write to the member, and branch on whether they open it.",
+    "send_sms": "An SMS, to members who have agreed to texts.",
+    "send_push": "A notification on the member’s phone.",
+    "delay": "A delay, or until before or after a moment such as the class.",
+    "wait_until": "Hold until, say, 9:00 on a weekday in the member’s time zone.",
+    "wait_for": "Branch on whether the member checks in, books or buys in time.",
+    "split": "Branch on a condition about the member or their booking.",
+    "match": "Members who do not meet a condition leave the workflow.",
+    "reject": "Members who meet a condition leave the workflow.",
+    "ab_split": "Split members at random, to compare two approaches.",
+    "add_tag": "Put the member in a group.",
+    "remove_tag": "Take the member out of a group.",
+    "set_field": "Change a detail on the member’s profile.",
+    "add_note": "Write on the member’s page, for staff to read.",
+    "staff_task": "Ask the front desk to call or follow up.",
+    "landing_page": "A personal link for later messages to include.",
+    "webhook": "Send the member’s details to another system.",
+    "start_workflow": "Enter the member into another workflow too.",
+    "goal": "Count the journey as a success in the results.",
+    "unsubscribe": "Stop all marketing to the member.",
+    "exit": "End the journey here.",
+}
+
+
+def purpose_of(step_type: str) -> str:
+    return _PURPOSES.get(step_type) or STEP_KINDS[step_type].__doc__ or ""
 
 
 def label_of(key: str) -> str:

@@ -1,20 +1,23 @@
 """The message composer: subject and body, a variable picker, and a preview for a chosen member."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from uuid import UUID
 
-from flask import render_template, request
+from flask import g, render_template, request
 from markupsafe import Markup
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from engine.conditions.facts import Scope
 from engine.conditions.fields import Field
+from engine.messages.markup import to_html_and_text
 from engine.messages.text import Rendered, one_line, text_of
 from engine.messages.variables import variables_in
 from engine.models.base import utcnow
 from engine.models.members import Member
+from engine.records import finding
 from engine.records.attributes import RECORD_ATTRIBUTES
 from engine.workflows.setup import definitions_of
 from webapp.extensions import session
@@ -45,7 +48,12 @@ class Composer:
         context: dict[str, object] = {"composer": self, "channels": CHANNELS}
         try:
             subject, body = self.rendered()
-            context |= {"subject": subject, "body": body, "size": sms_size(body.text)}
+            context |= {
+                "subject": subject,
+                "body": body,
+                "size": sms_size(body.text),
+                "html": _email_markup(body),
+            }
         except ValueError as error:
             context["mistake"] = str(error)
         return Markup(render_template("editor/composer.html", **context))
@@ -59,7 +67,7 @@ class Composer:
         """Raises ValueError with a sentence."""
         subject = None if self.shown_as == "sms" else self.subject
         for source in (subject, self.body):
-            text_of(source or "").check(self.scope or self._scope_of(self.record))
+            text_of(source or "").check(self.scope or widest_scope(self.record))
         return subject and one_line(self.reader.render(subject).text), self.reader.render(self.body or "")
 
     @cached_property
@@ -91,17 +99,26 @@ class Composer:
 
     @property
     def found(self) -> list[Member]:
-        written = func.concat_ws(" ", Member.first_name, Member.last_name, Member.email)
-        query = select(Member).where(written.icontains(self.search.strip(), autoescape=True)).limit(5)
+        query = select(Member).where(Member.id.in_(finding.search(session(), self.search, 6)))
         return list(session().scalars(query))
 
     @property
     def variables(self) -> dict[str, dict[str, str]]:
-        scopes = [self.scope] if self.scope else [self._scope_of(kind) for kind in RECORD_ATTRIBUTES]
+        scopes = [self.scope] if self.scope else [widest_scope(kind) for kind in RECORD_ATTRIBUTES]
         return variable_options(*scopes)
 
-    def _scope_of(self, record: str | None) -> Scope:
-        return Scope(definitions_of(session()), (record,), has_event=True, in_journey=True, has_page=True)
+
+def widest_scope(record: str | None) -> Scope:
+    return Scope(definitions_of(session()), (record,), has_event=True, in_journey=True, has_page=True)
+
+
+def _email_markup(body: Rendered) -> Markup:
+    """The admin's content security policy admits neither outside images nor style attributes."""
+    html, _ = to_html_and_text(body, g.studio.brand_color, lambda value: False)
+    html = re.sub(r"<img [^>]*>", '<span class="preview-image">Image</span>', html)
+    return Markup(
+        html.replace(' style="', ' data-style="').replace("<a ", '<a target="_blank" rel="noopener" ')
+    )
 
 
 def variable_options(*scopes: Scope) -> dict[str, dict[str, str]]:

@@ -7,6 +7,7 @@ from zlib import crc32
 from flask import render_template
 from markupsafe import Markup
 from wtforms import Field, ValidationError
+from wtforms.form import BaseForm
 
 from engine.conditions.facts import Scope
 from engine.conditions.syntax import check_condition
@@ -60,3 +61,13 @@ class ConditionField(Field):
                 fingerprint=crc32(written.encode()),
             )
         )
+
+
+def lone_condition_field(
+    name: str, label: str, scope: Scope | None, posted: Any, condition: Any = None
+) -> Field:
+    """For a builder that stands in no form class."""
+    fields: dict[str, Any] = {name: ConditionField(label, scope=scope)}
+    form = BaseForm(fields)
+    form.process(posted, data={name: condition})
+    return form[name]

@@ -1,0 +1,119 @@
+"""Changing a draft so that the change can be undone, and so that it overwrites nobody else's."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from engine.database import Lock, lock_studio, raw
+from engine.errors import Conflict
+from engine.keys import key_from
+from engine.models.base import Json
+from engine.models.draft_history import DraftEdit
+from engine.models.tenancy import studio_id_of
+from engine.models.workflows import Workflow
+from engine.workflows.drafts import save_draft
+from engine.workflows.edits import check_outline
+
+KEPT_EDITS = 100
+_TYPING_PAUSE = timedelta(seconds=10)
+
+
+class Overtaken(Conflict):
+    """Somebody has saved the draft since the caller last saw it."""
+
+
+def create_workflow(session: Session, document: Json, actor: str, now: datetime) -> Workflow:
+    """A new draft, which may be unfinished. It gets a key, and a name that no other workflow has."""
+    check_outline(document)
+    lock_studio(raw(session), Lock.DRAFTS, studio_id_of(session))
+    taken = dict(session.execute(select(Workflow.key, Workflow.name)).all())
+    wanted = document.get("name") or "New workflow"
+    numbered = (f"{wanted[:240]} {number}" for number in range(2, len(taken) + 2))
+    name = next(name for name in (wanted, *numbered) if name not in taken.values())
+    return save_draft(session, key_from(name, taken, "workflow"), {**document, "name": name}, actor, now)
+
+
+def hold_draft(session: Session, workflow: Workflow, seen_revision: int | None) -> None:
+    """Nobody else can save the draft until this transaction ends."""
+    lock_studio(raw(session), Lock.DRAFTS, studio_id_of(session))
+    session.refresh(workflow)
+    if seen_revision not in (None, workflow.draft_revision):
+        raise Overtaken(f"{workflow.draft_saved_by} has changed this draft since you loaded it.")
+
+
+def replace_draft(
+    session: Session,
+    workflow: Workflow,
+    document: Json,
+    summary: str,
+    actor: str,
+    now: datetime,
+    *,
+    seen_revision: int | None = None,
+    typing_in: str | None = None,
+) -> None:
+    """One undoable change, large or small. `summary` completes "Undo ...", as in "deleting a step"."""
+    check_outline(document)
+    hold_draft(session, workflow, seen_revision)
+    if document == workflow.draft:
+        return
+    history = _history(session, workflow)
+    done = [edit for edit in history if not edit.undone] if _is_current(history, workflow) else []
+    still_typing = (
+        done
+        and typing_in
+        and (done[-1].typing_in, done[-1].revision) == (typing_in, workflow.draft_revision)
+        and workflow.draft_saved_by == actor
+        and now - workflow.draft_saved_at < _TYPING_PAUSE
+    )
+    if not still_typing:
+        number = history[-1].number + 1 if history else 1
+        done.append(
+            DraftEdit(
+                workflow_id=workflow.id,
+                number=number,
+                document=workflow.draft,
+                summary=summary,
+                typing_in=typing_in,
+            )
+        )
+    save_draft(session, workflow.key, document, actor, now)
+    done[-1].revision = workflow.draft_revision
+    session.add(done[-1])
+    for edit in set(history) - set(done[-KEPT_EDITS:]):
+        session.delete(edit)
+
+
+def next_edits(session: Session, workflow: Workflow) -> dict[str, DraftEdit | None]:
+    """The edits that "undo" and "redo" would take back and make again."""
+    history = _history(session, workflow)
+    if not _is_current(history, workflow):
+        history = []
+    return {
+        "undo": next((edit for edit in reversed(history) if not edit.undone), None),
+        "redo": next((edit for edit in history if edit.undone), None),
+    }
+
+
+def retrace(session: Session, workflow: Workflow, way: str, actor: str, now: datetime) -> str:
+    """Does an "undo" or a "redo" of a draft that is held, and returns the edit's summary."""
+    edit = next_edits(session, workflow)[way]
+    if edit is None:
+        raise Conflict(f"There is nothing to {way}.")
+    other, present = edit.document, workflow.draft
+    save_draft(session, workflow.key, other, actor, now)
+    edit.document, edit.undone, edit.typing_in = present, not edit.undone, None
+    edit.revision = workflow.draft_revision
+    return edit.summary
+
+
+def _history(session: Session, workflow: Workflow) -> list[DraftEdit]:
+    return list(
+        session.scalars(select(DraftEdit).filter_by(workflow_id=workflow.id).order_by(DraftEdit.number))
+    )
+
+
+def _is_current(history: list[DraftEdit], workflow: Workflow) -> bool:
+    """A save through the API leaves no row here, and undo must not drop it unseen."""
+    return any(edit.revision == workflow.draft_revision for edit in history)

@@ -1,0 +1,117 @@
+"""What publishing a draft would do to the journeys in flight."""
+
+from dataclasses import dataclass
+from datetime import datetime, time
+from zoneinfo import ZoneInfo
+
+from sqlalchemy.orm import Session
+
+from engine.database import Connection, raw
+from engine.models.records import RECORD_MODELS
+from engine.models.workflows import Workflow
+from engine.steps.anchors import TRIGGER_TIME
+from engine.steps.base import Step
+from engine.steps.delays import Delay, WaitUntil
+from engine.steps.patterns import EventPattern
+from engine.steps.sending import Send
+from engine.steps.wait_for import WaitFor
+from engine.times import WEEKDAYS, next_local_time
+from engine.workflows.document import Graph, Node
+from engine.workflows.moves import Group, groups_in_flight
+from engine.workflows.setup import setup_of
+
+
+@dataclass
+class Forecast:
+    """Numbers of journeys, if they are moved to the new version."""
+
+    moving: int = 0
+    staying: int = 0  # their step is gone, or the trigger or purpose has changed
+    released: int = 0  # their new waiting time is already over
+    looking_back: int = 0  # they now wait for something else, which may have happened already
+
+    @property
+    def in_flight(self) -> int:
+        return self.moving + self.staying
+
+
+def forecast(session: Session, workflow: Workflow, now: datetime) -> Forecast:
+    """For a valid draft. Moments are compared to the minute."""
+    setup, db, result = setup_of(session), raw(session), Forecast()
+    if not (live := setup.workflows.get(workflow.id)):
+        return result
+    graph = Graph(workflow.draft)
+    for group in groups_in_flight(db, workflow, live, graph):
+        if group.new is None:
+            result.staying += group.count
+            continue
+        result.moving += group.count
+        if group.changed:
+            released = sum(
+                count
+                for zone, start, count in _starts(db, workflow, group, group.new, graph)
+                if (
+                    end := _end_of_wait(
+                        group.new.step, start, ZoneInfo(zone or setup.definitions.studio.timezone)
+                    )
+                )
+                and end <= now
+            )
+            result.released += released
+            if _awaited(group.old.step) != _awaited(group.new.step):
+                result.looking_back += group.count - released
+    return result
+
+
+def _starts(
+    db: Connection, workflow: Workflow, group: Group, node: Node, graph: Graph
+) -> list[tuple[str | None, datetime, int]]:
+    """How many of the group's journeys count their wait from each minute, by the member's zone."""
+    start, join, source = "j.reached_at", "", ["trigger"]
+    anchor = node.step.anchor if isinstance(node.step, Delay | WaitFor) else None
+    if anchor == TRIGGER_TIME:
+        start = "(j.memory #>> '{trigger,occurred_at}')::timestamptz"
+    elif anchor:
+        kind = graph.settings.trigger.record
+        for wait in node.inside:
+            if isinstance(wait.step, WaitFor) and wait.step.record:
+                kind, source = wait.step.record, ["found", wait.id]
+        table = RECORD_MODELS[kind or ""].__table__
+        start = f"r.{table.c[anchor].name}"
+        join = f"JOIN {table} r ON r.member_id = j.member_id AND r.external_id = j.memory #>> %(record)s"
+    # A message that has not gone yet is not waiting to be opened.
+    sent = "j.memory #> '{visit,settled}' IS NOT NULL" if isinstance(node.step, Send) else "true"
+    return db.execute(
+        f"""SELECT m.timezone, date_trunc('minute', {start}), count(*) FROM journeys j
+            JOIN members m ON (m.studio_id, m.id) = (j.studio_id, j.member_id) {join}
+            WHERE j.workflow_id = %(workflow)s AND j.status = 'waiting' AND j.step_id = %(step)s
+              AND j.version = %(version)s AND {start} IS NOT NULL AND {sent} GROUP BY 1, 2""",
+        {
+            "workflow": workflow.id,
+            "step": group.step_id,
+            "version": group.version,
+            "record": [*source, "record_id"],
+        },
+    ).fetchall()
+
+
+def _end_of_wait(step: Step, start: datetime, zone: ZoneInfo) -> datetime | None:
+    match step:
+        case Delay(before=before) | WaitFor(before=before) if before is not None:
+            return before.before(start, zone)
+        case Delay():
+            length = step.length or step.after
+            return length.after(start, zone) if length else start
+        case WaitFor(max_wait=length) | Send(max_wait=length) if length is not None:
+            return length.after(start, zone)
+        case Send():
+            return start
+        case WaitUntil():
+            return next_local_time(start, time.fromisoformat(step.time), zone, step.weekdays or WEEKDAYS)
+    return None
+
+
+def _awaited(step: Step) -> object:
+    if isinstance(step, WaitFor):
+        return step.model_dump(include={*EventPattern.model_fields, "same_record"})
+    return step.wait_for if isinstance(step, Send) else None

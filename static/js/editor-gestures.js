@@ -1,0 +1,159 @@
+// Adding and moving steps: the picker, drag and drop, a step's menu, and the keyboard.
+
+const { edit, select, selected } = Regulars.editor;
+
+const byId = (id) => document.getElementById(id);
+const editor = byId("editor");
+const cardOf = (id) => byId(`tree-card-${id}`);
+const visible = (selector) => [...editor.querySelectorAll(selector)].filter((each) => each.offsetParent);
+
+let pickingFor = null;
+let lifted = null;
+
+function gapOf(plus) {
+  const { parent, branch, before } = plus.dataset;
+  return { parent, branch, before };
+}
+
+function openPicker(plus) {
+  pickingFor = gapOf(plus);
+  const search = byId("picker").querySelector("input");
+  search.value = "";
+  search.dispatchEvent(new Event("input", { bubbles: true }));
+  byId("picker").showModal();
+}
+
+function lift(step) {
+  cardOf(lifted)?.classList.remove("lifted");
+  lifted = step;
+  cardOf(step)?.classList.add("lifted");
+  editor.classList.toggle("moving", Boolean(step));
+  if (!step) byId("moving-hint").hidden = true;
+}
+
+async function startMoving(step) {
+  // On a narrow screen the panel covers the tree.
+  if (selected()) await select("");
+  lift(step);
+  byId("moving-hint").hidden = false;
+  cardOf(step).focus();
+}
+
+function drop(plus) {
+  const step = lifted;
+  lift(null);
+  edit({ edit: "move", step, ...gapOf(plus) });
+}
+
+/** Moves a step to the nearest other place above or below it, in reading order. */
+function nudge(card, down) {
+  const node = card.closest(".node");
+  const own = [node.previousElementSibling, node.nextElementSibling];
+  const others = visible(".plus").filter((plus) => !node.contains(plus) && !own.includes(plus.parentElement));
+  const follows = (plus) => node.compareDocumentPosition(plus) & Node.DOCUMENT_POSITION_FOLLOWING;
+  const plus = down ? others.find(follows) : others.findLast((each) => !follows(each));
+  if (plus) edit({ edit: "move", step: card.dataset.card, ...gapOf(plus) });
+}
+
+function openMenu(step, x, y) {
+  const menu = byId("step-menu");
+  for (const button of menu.querySelectorAll("button")) button.dataset.step = step;
+  menu.showPopover();
+  const { width, height } = menu.getBoundingClientRect();
+  Object.assign(menu.style, { left: `${Math.min(x, innerWidth - width)}px`, top: `${Math.min(y, innerHeight - height)}px` });
+  menu.querySelector("button").focus();
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button");
+  const { add, command, more, step } = button?.dataset ?? {};
+  if (button?.matches(".plus")) (lifted ? drop : openPicker)(button);
+  else if (command === "move") startMoving(step);
+  else if (lifted && button && !button.matches(".fold, .canvas-tools *")) lift(null);
+  if (add) {
+    byId("picker").close();
+    edit({ edit: "add", type: add, ...pickingFor });
+  } else if (more) {
+    const { left, bottom } = button.getBoundingClientRect();
+    openMenu(more, left, bottom + 4);
+  }
+});
+
+editor.addEventListener("dragstart", ({ target, dataTransfer }) => {
+  if (!target.dataset?.card) return;
+  dataTransfer.effectAllowed = "move";
+  dataTransfer.setData("application/x-regulars-step", target.dataset.card);
+  lift(target.dataset.card);
+});
+
+/** The gap under the pointer or, over a card, the gap on that side of it. */
+function plusAt({ target, clientY }) {
+  let gap = target.closest?.(".gap");
+  const node = target.closest?.(".node > .step")?.parentElement;
+  if (node) {
+    const { top, height } = node.firstElementChild.getBoundingClientRect();
+    gap = clientY < top + height / 2 ? node.previousElementSibling : node.nextElementSibling;
+  }
+  return lifted && gap && !cardOf(lifted).closest(".node").contains(gap) ? gap.querySelector(".plus") : null;
+}
+
+for (const name of ["dragenter", "dragover"]) {
+  editor.addEventListener(name, (event) => {
+    const plus = plusAt(event);
+    editor.querySelector(".plus.over")?.classList.remove("over");
+    plus?.classList.add("over");
+    if (plus) event.preventDefault();
+  });
+}
+
+editor.addEventListener("drop", (event) => {
+  const plus = plusAt(event);
+  if (!plus) return;
+  event.preventDefault();
+  drop(plus);
+});
+
+editor.addEventListener("dragend", () => lift(null));
+
+/** What a key does in the tree, if anything. */
+function treeAction({ target, key, altKey }) {
+  const way = { ArrowUp: -1, ArrowDown: 1 }[key];
+  const step = target.draggable && target.dataset.card;
+  if (way && altKey) return step && (() => nudge(target, way > 0));
+  if (way) {
+    const stops = visible(lifted ? ".plus, .lifted" : ".plus, [data-card]");
+    const reachable = stops.filter((stop) => getComputedStyle(stop).visibility === "visible");
+    const follows = (stop) => target.compareDocumentPosition(stop) & Node.DOCUMENT_POSITION_FOLLOWING;
+    return () => (way > 0 ? reachable.find(follows) : reachable.findLast((s) => s !== target && !follows(s)))?.focus();
+  }
+  if (!step || altKey) return null;
+  const fold = (open) => target.closest(".node").querySelector(`:scope > .fold[aria-expanded=${open}]`)?.click();
+  const remove = () => edit({ edit: "delete", step });
+  return {
+    Delete: remove,
+    Backspace: remove,
+    d: () => edit({ edit: "duplicate", step }),
+    m: () => startMoving(step),
+    ArrowLeft: () => fold(true),
+    ArrowRight: () => fold(false),
+  }[key];
+}
+
+function actionFor(event) {
+  const { target, key, shiftKey, ctrlKey, metaKey } = event;
+  if (document.querySelector("dialog[open], .menu:popover-open")) return null;
+  if (key === "Escape") return () => (lifted ? lift(null) : selected() && select(""));
+  if (ctrlKey || metaKey) {
+    const way = { z: shiftKey ? "redo" : "undo", y: "redo" }[key.toLowerCase()];
+    // A text field keeps its own undo.
+    return way && !target.matches("textarea, input:not([type=checkbox], [type=radio])") && (() => byId(way).click());
+  }
+  return target.closest(".canvas") && treeAction(event);
+}
+
+document.addEventListener("keydown", (event) => {
+  const action = actionFor(event);
+  if (!action) return;
+  event.preventDefault();
+  action();
+});

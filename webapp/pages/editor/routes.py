@@ -1,0 +1,79 @@
+"""The editor's page, and the fragments that answer each change to the draft."""
+
+from copy import deepcopy
+from typing import Any
+
+from flask import abort, render_template, request
+from flask.typing import ResponseReturnValue
+
+from engine.models.base import utcnow
+from engine.models.workflows import Workflow
+from engine.steps.catalogue import STEP_KINDS
+from engine.workflows.drafts import live_document, review_of
+from engine.workflows.editing import Overtaken, hold_draft, next_edits, replace_draft, retrace
+from engine.workflows.setup import definitions_of
+from webapp import access
+from webapp.extensions import session
+from webapp.pages.editor.changes import CHANGES, Asked
+from webapp.pages.editor.panel.parts import sections_of
+from webapp.pages.workflows import wording
+from webapp.pages.workflows.finding import tree_for, workflow_or_404
+
+blueprint = access.studio_blueprint("editor", __name__, "/workflows/<workflow_key>/edit")
+
+
+@blueprint.get("")
+@access.admin
+def show(workflow_key: str) -> ResponseReturnValue:
+    view = _view(workflow_or_404(workflow_key), request.args.get("step"))
+    return render_template("editor/page.html", kinds=STEP_KINDS, **view)
+
+
+@blueprint.get("/panel")
+@access.admin
+def panel(workflow_key: str) -> ResponseReturnValue:
+    return render_template(
+        "editor/panel.html", **_view(workflow_or_404(workflow_key), request.args.get("step"))
+    )
+
+
+@blueprint.post("")
+@access.admin
+def change(workflow_key: str) -> ResponseReturnValue:
+    workflow, posted = workflow_or_404(workflow_key), request.form
+    edit, selected = posted["edit"], posted.get("selected")
+    try:
+        hold_draft(session(), workflow, posted.get("revision", 0, int))
+    except Overtaken as reason:
+        return render_template("editor/overtaken.html", workflow=workflow, reason=reason), 409
+    if edit in ("undo", "redo"):
+        summary = retrace(session(), workflow, edit, access.actor(), utcnow())
+    elif edit in CHANGES:
+        document = deepcopy(workflow.draft)
+        made = CHANGES[edit](
+            Asked(document, posted, lambda: review_of(document, workflow.key, definitions_of(session())))
+        )
+        summary, selected = made.summary, selected if made.select is None else made.select
+        replace_draft(
+            session(), workflow, document, summary, access.actor(), utcnow(), typing_in=made.typing_in
+        )
+    else:
+        abort(400, "The editor cannot do that.")
+    # Drawn before the commit, so that it shows this very revision.
+    answer = render_template("editor/changed.html", summary=summary, **_view(workflow, selected))
+    session().commit()
+    return answer
+
+
+def _view(workflow: Workflow, selected: str | None) -> dict[str, Any]:
+    tree = tree_for(workflow, workflow.draft)
+    card = tree.parts.get(selected or "")
+    return {
+        "workflow": workflow,
+        "tree": tree,
+        "card": card,
+        "sections": sections_of(card.id, workflow.draft, tree.review) if card else [],
+        "edits": next_edits(session(), workflow),
+        "unpublished": workflow.draft != live_document(session(), workflow),
+        "wording": wording,
+    }
