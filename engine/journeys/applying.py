@@ -1,15 +1,20 @@
 """What an outside event does to the member and its record, before any journey sees it."""
 
 from datetime import timedelta
+from typing import Any
 
+from engine.journeys.adoption import adopt_imported_twin
 from engine.journeys.memory import Sighting
+from engine.journeys.questions import Question
 from engine.journeys.state import Cause, MemberState
 from engine.models.events import Event
 from engine.models.members import Member
 from engine.models.records import RECORD_MODELS
 from engine.models.rows import plain
 from engine.records.attributes import MEMBER_ATTRIBUTES, RECORD_ATTRIBUTES
+from engine.records.erased import honour_erased
 from engine.records.event_types import EVENT_TYPES
+from engine.records.imported_ids import PREFIX
 from engine.records.merging import Changes, merge_member, same_address, set_opt_out, set_tag
 from engine.records.states import REPEAT, apply_to_record
 
@@ -22,14 +27,20 @@ _TERMS = {
 
 async def apply_event(state: MemberState, event: Event) -> bool:
     """Marks the event if it says nothing new. Returns whether the member's own details changed."""
+    if "imported" in event.payload:
+        # The import has written it all already, and only tells the member's journeys.
+        await state.load_record(Sighting.of(event))
+        return event.subject is None
     member, batch, known_type = state.member, state.batch, EVENT_TYPES.get(event.type)
     was_known, old_status, was_history = member.known, member.status, event.history
     changes = (
         merge_member(member, event.payload["member"], event.occurred_at) if "member" in event.payload else {}
     )
+    if not was_known or "member.email" in changes or "member.phone" in changes:
+        await Question(honour_erased, batch.db, member)
     if known_type and known_type.record:
         await state.load_record(Sighting.of(event))
-        ignored = _apply_to_record(state, event, known_type.record)
+        ignored = await _apply_to_record(state, event, known_type.record)
     else:
         ignored = None if _apply_to_member(member, event, changes, old_status) else REPEAT
     cause = Cause(event.occurred_at, event.ancestry, was_history)
@@ -52,9 +63,9 @@ async def apply_event(state: MemberState, event: Event) -> bool:
     return bool(changes)
 
 
-def _apply_to_record(state: MemberState, event: Event, kind: str) -> str | None:
+async def _apply_to_record(state: MemberState, event: Event, kind: str) -> str | None:
     assert event.subject
-    record = state.records[kind, event.subject]
+    record: Any = state.records[kind, event.subject]
     if record is None:
         record = plain(RECORD_MODELS[kind])(
             studio_id=event.studio_id, member_id=event.member_id, external_id=event.subject
@@ -62,7 +73,18 @@ def _apply_to_record(state: MemberState, event: Event, kind: str) -> str | None:
         state.records[kind, event.subject] = record
         state.batch.add(record)
     state.batch.touch(record)
-    return apply_to_record(record, kind, event.type, event.payload.get(kind, {}), event.occurred_at)
+    may_adopt = (
+        kind == "booking" and state.member.imported_at and not (record.starts_at and record.class_name)
+    )
+    ignored = apply_to_record(record, kind, event.type, event.payload.get(kind, {}), event.occurred_at)
+    if (
+        may_adopt
+        and record.starts_at
+        and not record.imported_as
+        and not record.external_id.startswith(PREFIX)
+    ):
+        await adopt_imported_twin(state, event, record)
+    return ignored
 
 
 def _apply_to_member(member: Member, event: Event, changes: Changes, old_status: str) -> bool:

@@ -51,12 +51,7 @@ class Batch:
     def write(self) -> None:
         for table in _TABLE_ORDER:
             self._write_table(table)
-        terms = {(kind, fold(label)): label for kind, label in sorted(self.terms) if len(label) <= MAX_ID}
-        rows = [
-            plain(Term)(studio_id=self.studio_id, kind=kind, key=key, label=terms[kind, key])
-            for kind, key in sorted(terms)
-        ]
-        insert_all(self.db, rows, "ON CONFLICT DO NOTHING")
+        write_terms(self.db, self.studio_id, self.terms)
         self.tally.write(self.db)
 
     def _write_table(self, table: str) -> None:
@@ -98,3 +93,13 @@ class Batch:
         query = "SELECT member_id, array_agg(DISTINCT workflow_id) FROM journeys WHERE member_id = ANY(%b) GROUP BY 1"
         entered: dict[UUID, list[UUID]] = dict(self.db.execute(query, [member_ids], binary=True).fetchall())
         return [set(entered.get(member_id, ())) for member_id in member_ids]
+
+
+def write_terms(db: Connection, studio_id: UUID, used: set[tuple[str, str]]) -> None:
+    """Takes each term's kind and label."""
+    terms = {(kind, fold(label)): label for kind, label in sorted(used) if len(label) <= MAX_ID}
+    rows = [
+        plain(Term)(studio_id=studio_id, kind=kind, key=key, label=terms[kind, key])
+        for kind, key in sorted(terms)
+    ]
+    insert_all(db, rows, "ON CONFLICT DO NOTHING")

@@ -55,6 +55,8 @@ async def _obstacle(state: MemberState, workflow: LiveWorkflow, event: Event) ->
         return "paused"
     if settings.purpose == "marketing" and state.member.status != "subscribed":
         return state.member.status
+    if workflow.key in event.payload.get("enrolled_in", ()):
+        return "booking_enrolled"
     if settings.entry == "once" and await state.has_entered(workflow.id):
         return "already_entered"
     if settings.entry == "one_at_a_time":

@@ -46,6 +46,7 @@ SKIP_REASONS = {
 REFUSALS = {
     "condition": "the trigger's condition was not met",  # detail: saw
     "already_entered": "they have been through this workflow, which runs once",
+    "booking_enrolled": "staff had already enrolled this booking, from an import",
     "in_progress": "they were already in this workflow",
     "paused": "the workflow was paused",
     "unsubscribed": "they had unsubscribed",

@@ -58,6 +58,8 @@ async def _end_journeys(state: MemberState, event: Event, record_id: str | None)
 async def _is_exit_event(state: MemberState, trip: Trip, event: Event) -> bool:
     if event.occurred_at < trip.memory.trigger.occurred_at:
         return False
+    if event.type == "booking.created" and trip.workflow.key in event.payload.get("enrolled_in", ()):
+        return False  # it is the booking that the journey was enrolled for
     for index, ending in enumerate(trip.graph.settings.exit_on):
         if event.type != "date.reached":
             fits = ending.fits(event) and event.payload.get("workflow") in (None, trip.workflow.key)

@@ -55,7 +55,7 @@ def accept(
     )
     now = clock()
     fresh = _without_repeated_ids(events)
-    member_ids = _find_members(db, studio_id, {e.member for e in fresh if isinstance(e.member, str)})
+    member_ids = find_member_ids(db, studio_id, {e.member for e in fresh if isinstance(e.member, str)})
     if any(isinstance(e.member, str) and e.member not in member_ids for e in fresh):
         # An event that was seen before must not even create its member.
         fresh = _unseen(db, studio_id, fresh)
@@ -120,7 +120,7 @@ def _unseen(db: Connection, studio_id: UUID, events: list[NewEvent]) -> list[New
     return [event for event in events if event.external_id not in seen]
 
 
-def _find_members(db: Connection, studio_id: UUID, external_ids: Collection[str]) -> dict[str, UUID]:
+def find_member_ids(db: Connection, studio_id: UUID, external_ids: Collection[str]) -> dict[str, UUID]:
     return _ids_by_external_id(db, "members", studio_id, external_ids)
 
 
@@ -147,13 +147,13 @@ def _add_members(db: Connection, studio_id: UUID, events: list[NewEvent], now: d
     adopt_members(db, studio_id, {external_id: email for external_id, email in emails.items() if email})
     rows = [new_member(studio_id, external_id, now) for external_id in sorted(emails)]
     insert_all(db, rows, "ON CONFLICT (external_id, studio_id) DO NOTHING")
-    return _find_members(db, studio_id, emails)
+    return find_member_ids(db, studio_id, emails)
 
 
-def adopt_members(db: Connection, studio_id: UUID, emails: dict[str, str]) -> None:
-    """Gives each new id to the one member without an id who has its email, if there is exactly one."""
+def adopt_members(db: Connection, studio_id: UUID, emails: dict[str, str]) -> bool:
+    """Gives each new id to the one member without an id who has its email. False if there was none."""
     if not emails:
-        return
+        return False
     matches = db.execute(
         """SELECT DISTINCT ON (found.ids[1]) given.key, found.ids[1]
            FROM json_each_text(%s) WITH ORDINALITY given, LATERAL (
@@ -170,3 +170,4 @@ def adopt_members(db: Connection, studio_id: UUID, emails: dict[str, str]) -> No
                    SELECT FROM members WHERE external_id = %(given)s AND studio_id = %(studio)s)""",
             [{"given": given, "id": member_id, "studio": studio_id} for given, member_id in matches],
         )
+    return bool(matches)

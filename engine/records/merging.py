@@ -50,7 +50,7 @@ def merge_member(member: Member, stated: Json, at: datetime) -> Changes:
         plain["sms_consent"] = bool(plain["sms_consent"]) and not member.sms_stopped_at
     changes = merge(member, MEMBER_ATTRIBUTES, plain, at)
     if changes:
-        _follow_contact_changes(member, changes)
+        follow_contact_changes(member, changes)
     for name, value in stated.get("fields", {}).items():
         if is_newest(member, f"fields.{name}", at) and value != (old := member.fields.get(name)):
             member.fields[name] = value
@@ -74,7 +74,7 @@ def same_address(one: str | None, other: str | None) -> bool:
     return (one or "").lower() == (other or "").lower()
 
 
-def _follow_contact_changes(member: Member, changes: Changes) -> None:
+def follow_contact_changes(member: Member, changes: Changes) -> None:
     if "email" in changes and member.email and not same_address(*changes["email"]):
         member.bounced_at = None
     if "address" in changes:

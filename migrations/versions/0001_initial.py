@@ -127,6 +127,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("endpoints_pkey")),
     )
     op.create_table(
+        "erased_opt_outs",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("erased_opt_outs_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "digest", "reason", name=op.f("erased_opt_outs_pkey")),
+    )
+    op.create_table(
         "feed_alerts",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
         sa.Column("silent_since", sa.DateTime(timezone=True), nullable=False),
@@ -145,6 +156,40 @@ def upgrade() -> None:
             ["studio_id"], ["studios.id"], name=op.f("geocodes_studios_fkey"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("studio_id", "digest", name=op.f("geocodes_pkey")),
+    )
+    op.create_table(
+        "imports",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("file_name", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("as_of", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("options", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("columns", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("review", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("counts", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("row_count", sa.Integer(), nullable=False),
+        sa.Column("run", sa.Uuid(), nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("touched_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("imports_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("imports_pkey")),
+    )
+    op.create_index(
+        op.f("imports_created_at_idx"),
+        "imports",
+        ["created_at"],
+        unique=False,
+        postgresql_where=sa.text("finished_at IS NULL"),
     )
     op.create_table(
         "invitations",
@@ -434,6 +479,7 @@ def upgrade() -> None:
         sa.Column("checked_in_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("cancelled_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("late_cancel", sa.Boolean(), nullable=False),
+        sa.Column("imported_as", sa.Text(), nullable=True),
         sa.Column("member_id", sa.Uuid(), nullable=False),
         sa.Column("external_id", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=True),
@@ -532,6 +578,56 @@ def upgrade() -> None:
     )
     op.create_index(
         op.f("events_member_id_occurred_at_idx"), "events", ["member_id", "occurred_at"], unique=False
+    )
+    op.create_table(
+        "import_files",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("import_id", sa.Uuid(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "import_id"],
+            ["imports.studio_id", "imports.id"],
+            name=op.f("import_files_imports_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "import_id", name=op.f("import_files_pkey")),
+    )
+    op.create_table(
+        "import_parts",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("import_id", sa.Uuid(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("member_ids", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "import_id"],
+            ["imports.studio_id", "imports.id"],
+            name=op.f("import_parts_imports_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "import_id", "number", name=op.f("import_parts_pkey")),
+    )
+    op.create_table(
+        "import_problems",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("import_id", sa.Uuid(), nullable=False),
+        sa.Column("rejected", sa.Boolean(), nullable=False),
+        sa.Column("row", sa.Integer(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("cells", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "import_id"],
+            ["imports.studio_id", "imports.id"],
+            name=op.f("import_problems_imports_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("import_problems_pkey")),
+    )
+    op.create_index(
+        op.f("import_problems_import_id_rejected_row_idx"),
+        "import_problems",
+        ["import_id", "rejected", "row"],
+        unique=False,
     )
     op.create_table(
         "inputs",

@@ -2,6 +2,7 @@ import json
 
 import click
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from engine.accounts.api_keys import create_api_key
 from engine.accounts.invitations import LIFETIME, invite
@@ -52,11 +53,15 @@ def create(
 def invite_owner(slug: str, owner: str | None) -> None:
     """Print a new link that makes someone an owner of a studio. Mails nothing."""
     with open_session() as session:
-        studio = session.scalar(select(Studio).where(Studio.slug == slug))
-        if studio is None:
-            raise click.ClickException(f"There is no studio called “{slug}”.")
-        scope_to(session, studio.id)
+        enter_studio(session, slug)
         link = invite(session, owner, "owner")
         session.add(AuditEntry(actor=ACTOR, summary=f"Invited {owner or 'whoever has the link'} as owner"))
         session.commit()
     click.echo(link)
+
+
+def enter_studio(session: Session, slug: str) -> None:
+    studio = session.scalar(select(Studio).where(Studio.slug == slug))
+    if studio is None:
+        raise click.ClickException(f"There is no studio called “{slug}”.")
+    scope_to(session, studio.id)

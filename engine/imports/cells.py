@@ -1,0 +1,99 @@
+"""Cells that take more than a look-up to read: ids, names, phone numbers and lists of tags."""
+
+import csv
+import re
+from collections.abc import Callable
+from unicodedata import normalize
+
+from phonenumbers import PhoneMetadata
+
+from engine import values
+from engine.text import quoted
+
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
+_PUNCTUATION = str.maketrans("", "", " -().")
+_PARTICLES = {
+    "van",
+    "von",
+    "de",
+    "del",
+    "della",
+    "der",
+    "den",
+    "di",
+    "da",
+    "du",
+    "la",
+    "le",
+    "bin",
+    "al",
+    "dos",
+}
+_TITLE = re.compile(r"(?i)(mr|mrs|ms|miss|mx|dr|prof)\.? +(?=\S+ \S)")
+_SUFFIX = re.compile(r"(?i),? +((jr|sr)\.?|ii|iii|iv)$")
+_SEVERAL = " ::: "  # Google Contacts
+
+
+def read_text(text: str) -> str | None:
+    return values.text(text if text.isascii() else normalize("NFC", text))
+
+
+def read_id(text: str) -> str:
+    if _ROUNDED.fullmatch(text):
+        raise ValueError(f"{quoted(text)} is an ID that a spreadsheet has rounded. Export it again, as text.")
+    return values.identifier(text)
+
+
+def read_email(text: str) -> str:
+    if " " in text or "<" in text or ":" in text:
+        text = re.sub(r"^mailto:|^[^<]*<|>$", "", text.partition(_SEVERAL)[0])
+    return values.email(text)
+
+
+def phone_reader(country: str) -> Callable[[str], str]:
+    """Parsing is most of the cost of a row, so numbers plainly in the country's own form skip it."""
+    plan = PhoneMetadata.metadata_for_region(country)
+    plain, lengths, code = None, tuple[int, ...](), ""
+    if plan and plan.general_desc and plan.national_prefix_for_parsing in (None, "0", "1"):
+        code, trunk, lengths = (
+            f"+{plan.country_code}",
+            plan.national_prefix,
+            plan.general_desc.possible_length,
+        )
+        bare = f"|(?!{plan.country_code})"
+        plain = re.compile(
+            rf"(?!{plan.international_prefix})(?:\{code}|{trunk or '(?!)'}{bare})"
+            rf"(?!{trunk or 0})({plan.general_desc.national_number_pattern})",
+            re.ASCII,
+        )
+
+    def read(text: str) -> str:
+        text = text.partition(_SEVERAL)[0].removesuffix(".0")
+        if plain and (found := plain.fullmatch(text.translate(_PUNCTUATION))) and len(found[1]) in lengths:
+            return code + found[1]
+        number = values.phone(text, country)
+        if number.endswith("0" * 9) or _ROUNDED.fullmatch(text):
+            raise ValueError(f"{quoted(text)} is not a phone number.")
+        return number
+
+    return read
+
+
+def read_tags(text: str) -> list[str]:
+    parts = next(csv.reader([" ".join(text.replace(_SEVERAL, ",").splitlines())], skipinitialspace=True))
+    # Google's own groups start with a star.
+    return [values.identifier(tag) for part in parts if (tag := read_text(part)) and not tag.startswith("* ")]
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """First and last, from “Jane van Doe” or “Doe, Jane”."""
+    suffix = _SUFFIX.search(name := " ".join(name.split()))
+    name, ending = (name[: suffix.start()], f" {suffix[1]}") if suffix else (name, "")
+    if "," in name:
+        last, _, first = name.partition(",")
+        return first.strip(), last.strip() + ending
+    words = name[title.end() if (title := _TITLE.match(name)) else 0 :].split()
+    at = next(
+        (i for i, word in enumerate(words[:-1]) if i and word.lower() in _PARTICLES), max(1, len(words) - 1)
+    )
+    return " ".join(words[:at]), (" ".join(words[at:]) + ending).strip()

@@ -1,0 +1,134 @@
+"""Decides which column fills which field: as told, else as last time, else by its heading and values."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from engine.errors import Invalid
+from engine.imports.dates import is_clock
+from engine.imports.numbers import readings
+from engine.imports.targets import Target, heading_key
+from engine.text import listed, quoted, suggestion
+
+Mapping = dict[str, str]  # column -> field, or "" for none
+
+_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+.*")
+_ADDRESS_PARTS = re.compile(
+    "(defaultaddress)?(address2|addressline2|city|town|state|province(code)?|zip(code)?|post(al)?code|country(code)?)"
+)
+# These gather any number of columns; a time can come as a day and a time of day.
+_GATHERING = {"status", "tags", "address"}
+
+
+def column_named(name: str, columns: list[str]) -> str:
+    """By its heading, however spelled, or by its number."""
+    for same in (
+        lambda column: column == name,
+        lambda column: column.lower() == name.strip().lower(),
+        lambda column: heading_key(column) == heading_key(name),
+        lambda column: name.strip() == str(columns.index(column) + 1),
+    ):
+        if found := next(filter(same, columns), None):
+            return found
+    known = listed(map(quoted, columns[:30]), "and")
+    raise Invalid.at("/mapping", f"The file has no column {quoted(name)}. It has {known}.")
+
+
+def field_named(name: str, kind: str, targets: dict[str, Target]) -> str:
+    name = name.strip().removeprefix("member.")
+    name = "id" if (kind, name) == ("members", "member_id") else name
+    for candidate in (name, name.removeprefix(f"{kind[:-1]}."), f"fields.{name}"):
+        if candidate in targets:
+            return candidate
+    if name in ("", "ignore", "skip"):
+        return ""
+    hint = suggestion(name, targets) or f" Choose from: {', '.join(targets)}."
+    raise Invalid.at("/mapping", f"A file of {kind} has no field {quoted(name)}.{hint}")
+
+
+def complete(
+    told: Mapping, remembered: Mapping, samples: dict[str, list[str]], targets: dict[str, Target]
+) -> Mapping:
+    mapping = {
+        column: name
+        for column, name in remembered.items()
+        if column in samples and (not name or (name in targets and name not in told.values()))
+    } | told
+    for _, _, column, name in sorted(_candidates(samples, targets)):
+        taken = [other for other, filled in mapping.items() if filled == name]
+        if column not in mapping and (
+            not taken or _completes(name, targets[name], [*taken, column], samples)
+        ):
+            mapping[column] = name
+    open_columns = [column for column in samples if column not in mapping]
+    if "email" not in mapping.values():
+        emails = (column for column in open_columns if _mostly("@" in value for value in samples[column]))
+        mapping |= dict.fromkeys(list(emails)[:1], "email")
+    if any(name == "address" and heading_key(column) != "fulladdress" for column, name in mapping.items()):
+        mapping |= {
+            column: "address" for column in open_columns if _ADDRESS_PARTS.fullmatch(heading_key(column))
+        }
+    return {column: mapping.get(column, "") for column in samples}
+
+
+def _candidates(
+    samples: dict[str, list[str]], targets: dict[str, Target]
+) -> Iterable[tuple[int, int, str, str]]:
+    keys = {column: heading_key(column) for column in samples}
+    for position, (column, key) in enumerate(keys.items()):
+        for name, target in targets.items():
+            if key in target.headings and _suits(target, samples[column]):
+                # A studio's own field is what it means by that heading.
+                yield target.headings.index(key) - 9 * name.startswith("fields."), position, column, name
+        if key == "name" and "total" in targets:
+            # Shopify's name for the order number.
+            yield 99, position, column, "id" if "lineitemname" in keys.values() else "full_name"
+        elif key == "name" and "starts_at" in targets:
+            yield 99, position, column, "full_name"
+        elif key in ("checkedin", "checkin", "cancelled", "canceled") and "checked_in_at" in targets:
+            yield 99, position, column, "checked_in_at" if key.startswith("check") else "cancelled_at"
+
+
+def _suits(target: Target, values: list[str]) -> bool:
+    """Tells apart what shares a heading: “Paid” or “Purchased” can be a day, a number, or yes and no."""
+    if target.type in ("money", "number", "boolean") and _mostly(map(_DATE.fullmatch, values)):
+        return False
+    return target.type != "timestamp" or not _mostly(
+        value.isalpha() or (len(value) < 5 and readings(value)) for value in values
+    )
+
+
+def _completes(name: str, target: Target, columns: list[str], samples: dict[str, list[str]]) -> bool:
+    if target.type == "timestamp" and len(columns) == 2:
+        clocks = [column for column in columns if _mostly(map(is_clock, samples[column]))]
+        return len(clocks) == 1 and not any(":" in v for c in columns if c not in clocks for v in samples[c])
+    return name in ("status", "tags")
+
+
+def _mostly(verdicts: Iterable[object]) -> bool:
+    found = list(map(bool, verdicts))
+    return sum(found) * 2 > len(found)
+
+
+def columns_by_field(mapping: Mapping) -> dict[str, list[str]]:
+    columns = defaultdict(list)
+    for column, name in mapping.items():
+        if name:
+            columns[name].append(column)
+    return dict(columns)
+
+
+def faults_of(mapping: Mapping, kind: str, targets: dict[str, Target]) -> list[str]:
+    """Why nothing can be imported with this mapping."""
+    filled, faults = columns_by_field(mapping), []
+    if not filled.keys() & ({"id", "email", "phone"} if kind == "members" else {"member_id", "email"}):
+        faults.append("Say which column holds the member’s ID or email address.")
+    needed = {"bookings": "starts_at", "orders": "total", "memberships": "name", "packages": "name"}.get(kind)
+    if needed and not filled.keys() & {needed, "id"}:
+        faults.append(f"Say which column holds the {targets[needed].label.lower()}.")
+    for name, columns in filled.items():
+        if name not in _GATHERING and len(columns) > (2 if targets[name].type == "timestamp" else 1):
+            faults.append(
+                f"{listed(map(quoted, columns), 'and')} cannot both be the {targets[name].label.lower()}."
+            )
+    return faults

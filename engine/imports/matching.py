@@ -1,0 +1,143 @@
+"""Finds and locks the member that each row is about, or makes a new one."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime
+from uuid import UUID
+
+from engine.database import Connection, Lock, lock_studio
+from engine.imports.reading import Entry
+from engine.models.members import Member
+from engine.models.rows import as_json, fetch
+from engine.records.intake import adopt_members, find_member_ids, new_member
+from engine.text import fold, quoted
+
+Likeness = tuple[str, str, str]  # phone number, first and last name
+
+
+class Matcher:
+    """Serves one part of a file. Afterwards `new` has the members to insert."""
+
+    def __init__(self, db: Connection, studio_id: UUID, now: datetime) -> None:
+        self.db, self.studio_id, self.now = db, studio_id, now
+        self.new: dict[UUID, Member] = {}
+        self.adopted: set[UUID] = set()
+
+    def match(self, entries: list[Entry], unreachable: "Unreachable") -> list[tuple[Entry, list[Member]]]:
+        """Several members mean that the row's email address is shared, and nothing else tells them apart."""
+        by_id = self._find_ids([entry for entry in entries if "id" in entry.member])
+        others = [entry for entry in entries if "id" not in entry.member]
+        if others:
+            # Nothing unique keeps two imports from each creating such a member.
+            lock_studio(self.db, Lock.ADOPTION, self.studio_id)
+        by_email = self._find_emails({fold(e.member["email"]) for e in others if "email" in e.member})
+        by_likeness = unreachable.find(self.db, {_likeness(e) for e in others if "email" not in e.member})
+        members = self._lock({*by_id.values(), *by_likeness.values()}.union(*by_email.values()))
+        matches = []
+        for entry in entries:
+            stated = entry.member
+            if "id" in stated:
+                ids = [by_id.get(stated["id"]) or by_id.setdefault(stated["id"], self._add(stated["id"]))]
+            elif "email" in stated:
+                ids = by_email[fold(stated["email"])]
+                ids += [] if ids else [self._add(None)]
+            elif "phone" in stated or (entry.warnings and not entry.record and any(_likeness(entry))):
+                key = _likeness(entry)
+                ids = [by_likeness.get(key) or by_likeness.setdefault(key, self._add(None))]
+            else:
+                why = f" {entry.warnings[0].removesuffix(' It was left out.')}" if entry.warnings else ""
+                entry.rejection = f"There is no member ID or email address to say who this is.{why}"
+                continue
+            matches.append((entry, _narrowed(entry, [self.new.get(key) or members[key] for key in ids])))
+        return matches
+
+    def _add(self, external_id: str | None) -> UUID:
+        member = new_member(self.studio_id, external_id, self.now)
+        self.new[member.id] = member
+        return member.id
+
+    def _find_ids(self, entries: list[Entry]) -> dict[str, UUID]:
+        found = find_member_ids(self.db, self.studio_id, {entry.member["id"] for entry in entries})
+        emails = {
+            entry.member["id"]: entry.member["email"]
+            for entry in entries
+            if "email" in entry.member and entry.member["id"] not in found
+        }
+        if adopt_members(self.db, self.studio_id, emails):
+            adopted = find_member_ids(self.db, self.studio_id, emails)
+            self.adopted.update(adopted.values())
+            found |= adopted
+        return found
+
+    def _find_emails(self, emails: Collection[str]) -> dict[str, list[UUID]]:
+        found = defaultdict(list)
+        if emails:
+            for email, member_ids in self.db.execute(
+                """SELECT given, found.ids FROM json_array_elements_text(%s) given, LATERAL (
+                       SELECT array_agg(id ORDER BY id) FILTER (WHERE studio_id = %s) AS ids
+                       FROM members WHERE lower(email) = lower(given)) found WHERE found.ids IS NOT NULL""",
+                [as_json(list(emails)), self.studio_id],
+                binary=True,
+            ).fetchall():
+                found[email] = member_ids
+        return found
+
+    def _lock(self, member_ids: set[UUID]) -> dict[UUID, Member]:
+        query = "WHERE studio_id = %s AND id = ANY(%b) ORDER BY id FOR NO KEY UPDATE"
+        found = fetch(self.db, Member, query, [self.studio_id, list(member_ids)]) if member_ids else []
+        if len(found) < len(member_ids):
+            raise MemberVanished
+        return {member.id: member for member in found}
+
+
+class MemberVanished(Exception):
+    """Someone was erased between being found and being locked, so the part must be matched again."""
+
+
+class Unreachable:
+    """For rows with neither an id nor an email address. No index serves them, so members are listed once."""
+
+    def __init__(self, studio_id: UUID) -> None:
+        self.studio_id = studio_id
+        self.known: dict[Likeness, UUID] | None = None
+
+    def find(self, db: Connection, wanted: set[Likeness]) -> dict[Likeness, UUID]:
+        if wanted and self.known is None:
+            rows = db.execute(
+                """SELECT phone, first_name, last_name, id FROM members
+                   WHERE studio_id = %s AND (phone IS NOT NULL OR (external_id IS NULL AND email IS NULL))
+                   ORDER BY id DESC""",
+                [self.studio_id],
+            )
+            self.known = {_folded(*row[:3]): row[3] for row in rows}
+        return {key: self.known[key] for key in wanted if key in self.known} if self.known else {}
+
+    def add(self, members: Collection[Member]) -> None:
+        if self.known is not None:
+            for member in members:
+                if not (member.external_id or member.email):
+                    self.known[_folded(member.phone, member.first_name, member.last_name)] = member.id
+
+
+def _likeness(entry: Entry) -> Likeness:
+    return _folded(*map(entry.member.get, ("phone", "first_name", "last_name")))
+
+
+def _folded(phone: str | None, first: str | None, last: str | None) -> Likeness:
+    return phone or "", fold(first or ""), fold(last or "")
+
+
+def _narrowed(entry: Entry, members: list[Member]) -> list[Member]:
+    if len(members) == 1 or entry.member.get("status", "subscribed") != "subscribed":
+        return members
+    name = fold(entry.member.get("first_name", ""))
+    for fitting in (
+        [member for member in members if name and fold(member.first_name or "") == name],
+        [member for member in members if member.external_id is None],
+    ):
+        if len(fitting) == 1:
+            return fitting
+    entry.rejection = (
+        f"{len(members)} members share the address {quoted(entry.member['email'])}. Add the member’s ID."
+    )
+    return []

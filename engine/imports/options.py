@@ -1,0 +1,45 @@
+"""What a person can decide about a file, and the limits on its size."""
+
+from msgspec import Struct
+
+from engine.errors import Invalid
+
+MEGABYTE = 2**20
+MAX_BYTES = 200 * MEGABYTE
+MAX_ROWS = 2_000_000
+MAX_COLUMNS = 500
+EVERY_COLUMN = ""
+
+
+class Options(Struct, omit_defaults=True):
+    # Column -> field, or "" to leave it out. Other columns are guessed.
+    mapping: dict[str, str] = {}
+    # Column, or EVERY_COLUMN -> "dmy" or "mdy", and "." or ",". For what a column cannot settle itself.
+    date_orders: dict[str, str] = {}
+    decimal_marks: dict[str, str] = {}
+    # The state or status of rows that give none.
+    state: str | None = None
+    timezone: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+class Question(Struct):
+    """A column whose values can be read in two ways."""
+
+    about: str  # the option that answers it: date_orders or decimal_marks
+    column: str
+    row: int
+    value: str
+    readings: dict[str, str]  # answer -> what the value then means
+
+
+def refuse_oversize(size: int) -> None:
+    if size > MAX_BYTES:
+        raise unreadable(
+            f"This file is over the limit of {MAX_BYTES // MEGABYTE} MB. Split it into smaller files."
+        )
+
+
+def unreadable(reason: str) -> Invalid:
+    return Invalid.at("/file", reason)

@@ -1,0 +1,140 @@
+"""Reads a file once through, before anything is written: its columns, its doubts and its rows by member."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date
+from functools import cached_property
+
+import msgspec
+
+from engine.definitions import Definitions
+from engine.errors import Invalid
+from engine.imports import mapping, words
+from engine.imports.options import EVERY_COLUMN, Options
+from engine.imports.reading import EMPTY, Entry, RowReader
+from engine.imports.spellings import Survey
+from engine.imports.tables import Row, open_table
+from engine.imports.tally import Remark
+from engine.imports.targets import KINDS, heading_key, targets_for
+
+PART_SIZE = 1000
+_OUTCOME_FIELDS = {"state", "attended", "no_show", "checked_in_at", "cancelled_at"}
+
+
+class Plan:
+    """Nothing may be imported while it has `faults` or `questions`."""
+
+    def __init__(
+        self,
+        kind: str,
+        data: bytes,
+        options: Options,
+        definitions: Definitions,
+        today: date,
+        earlier: list[mapping.Mapping],
+    ) -> None:
+        """`earlier` are the mappings of this kind's last imports, newest first."""
+        self.kind, self.options, self.definitions, self.today = kind, options, definitions, today
+        self.targets = targets_for(kind, definitions)
+        known = {heading for target in self.targets.values() for heading in target.headings}
+        known |= {heading_key(column) for column in options.mapping}
+        table = open_table(data, options, lambda text: bool(text) and heading_key(text) in known)
+        self.columns, self.sheet_names, self.samples = table.columns, table.sheet_names, table.samples()
+        told = {
+            self._column(column): mapping.field_named(name, kind, self.targets)
+            for column, name in options.mapping.items()
+        }
+        # Numbered columns say nothing about which report this is.
+        fitting = (m for m in earlier if table.has_header and {c for c in m if m[c]} <= set(self.columns))
+        self.mapping = mapping.complete(told, next(fitting, {}), self.samples, self.targets)
+        self.faults = mapping.faults_of(self.mapping, kind, self.targets)
+        self.state = self._default_state()
+        self._surveys = {
+            index: Survey(column, self.targets[name])
+            for index, (column, name) in enumerate(self.mapping.items())
+            if name and Survey.suits(self.targets[name])
+        }
+        self._by_id: dict[str, bytearray] = defaultdict(bytearray)
+        self._by_email: dict[str, bytearray] = defaultdict(bytearray)
+        self.first_rows: list[Row] = []
+        self.row_count = 0
+        if not self.faults:
+            self._gather(table.rows())
+        self.notes = [Remark(row, reason, []) for row, reason in (*table.notes, *self._cautions())]
+        answered = msgspec.structs.replace(
+            options,
+            date_orders={self._column(name): answer for name, answer in options.date_orders.items()},
+            decimal_marks={self._column(name): answer for name, answer in options.decimal_marks.items()},
+        )
+        self._spellings = {s.column: found for s in self._surveys.values() if (found := s.settle(answered))}
+        self.doubts = [question for survey in self._surveys.values() if (question := survey.question())]
+        self.questions = [question for question in self.doubts if question.column not in self._spellings]
+
+    def _column(self, name: str) -> str:
+        return name if name == EVERY_COLUMN else mapping.column_named(name, self.columns)
+
+    def _default_state(self) -> str | None:
+        if self.options.state:
+            read = words.status_reader("") if self.kind == "members" else words.state_reader(KINDS[self.kind])
+            try:
+                return read(self.options.state)
+            except ValueError as error:
+                raise Invalid.at("/state", str(error)) from None
+        # Mailchimp writes a file for each status, and only these headings tell which.
+        headings = set(map(heading_key, self.columns))
+        signs = headings & {"unsubcampaignid", "cleancampaignid", "lastchanged"}
+        if self.kind == "members" and len(signs) == 1:
+            return {"unsubcampaignid": "unsubscribed", "cleancampaignid": "bounced"}.get(signs.pop())
+        return None
+
+    def _cautions(self) -> Iterator[tuple[None, str]]:
+        if self.kind == "bookings" and not self.state and not _OUTCOME_FIELDS & set(self.mapping.values()):
+            yield None, "No column says who attended, so no booking in this file counts as a visit."
+        if self.kind == "orders" and "paid_at" not in self.mapping.values():
+            yield None, "No column says when orders were paid, so they fall in no period and no backtest."
+
+    def _gather(self, rows: Iterator[Row]) -> None:
+        """Packed rows take a tenth of the memory of lists of cells."""
+        filled = list(self.mapping.values())
+        id_at, email_at = (
+            filled.index(name) if name in filled else None
+            for name in ("id" if self.kind == "members" else "member_id", "email")
+        )
+        pack, surveys = msgspec.json.Encoder().encode, list(self._surveys.items())
+        for row in rows:
+            number, cells = row
+            for index, survey in surveys:
+                survey.see(number, cells[index])
+            if id_at is not None and cells[id_at] not in EMPTY:
+                group = self._by_id[cells[id_at].lstrip("'")]
+            else:
+                group = self._by_email[("" if email_at is None else cells[email_at].lower()) or str(number)]
+            group += pack(row) + b"\n"
+            self.row_count += 1
+            if self.row_count <= 5:
+                self.first_rows.append(row)
+
+    @cached_property
+    def reader(self) -> RowReader:
+        return RowReader(
+            self.kind, self.mapping, self.targets, self._spellings, self.options, self.definitions, self.today
+        )
+
+    def parts(self, skip: int = 0) -> Iterator[tuple[int, list[Entry]]]:
+        """All of a member's rows are in one part, so each member is locked and loaded once. Rows with an id
+        come first, so that a row with only an email address finds the member that another row names."""
+        unpack, read = msgspec.json.Decoder(Row).decode_lines, self.reader.read
+        for number, packed in enumerate(self._packed_parts()):
+            if number >= skip:
+                yield number, [read(*row) for row in unpack(packed)]
+
+    def _packed_parts(self) -> Iterator[bytearray]:
+        for groups in (self._by_id, self._by_email):
+            part, size = bytearray(), 0
+            for group in groups.values():
+                part += group
+                if (size := size + group.count(b"\n")) >= PART_SIZE:
+                    yield part
+                    part, size = bytearray(), 0
+            if part:
+                yield part

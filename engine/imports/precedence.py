@@ -1,0 +1,40 @@
+"""Whose word stands when a file and the live events disagree."""
+
+from datetime import datetime
+from typing import Any
+
+from engine.models.base import Json
+from engine.models.members import Member
+from engine.models.records import Record
+from engine.records.intake import TOO_OLD_TO_START
+
+
+class Precedence:
+    """A file overrules what was said before it was saved, and nothing said since.
+
+    What it writes is dated two days earlier still: a live event that was on its way meanwhile then wins,
+    and old history does not.
+    """
+
+    def __init__(self, as_of: datetime) -> None:
+        self.as_of, self.written_at = as_of, as_of - TOO_OLD_TO_START
+        self._latest, self.stamp = as_of.timestamp(), self.written_at.timestamp()
+
+    def allows(self, row: Member | Record, name: str) -> bool:
+        return bool(row.stamps.get(name, 0) <= self._latest)
+
+    def note(self, row: Member | Record, name: str) -> None:
+        row.stamps[name] = max(row.stamps.get(name, 0), self.stamp)
+
+    def write(self, row: Member | Record, stated: Json, kept: list[str]) -> dict[str, tuple[Any, Any]]:
+        """Returns the changes, and adds to `kept` the attributes that have newer values."""
+        changes = {}
+        for name, value in stated.items():
+            if value != (old := getattr(row, name)):
+                if self.allows(row, name):
+                    setattr(row, name, value)
+                    self.note(row, name)
+                    changes[name] = old, value
+                else:
+                    kept.append(name)
+        return changes

@@ -1,0 +1,197 @@
+"""Reads a row's cells into typed values about a member and, in a file of records, one record."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import partial
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from engine import values
+from engine.definitions import Definitions
+from engine.imports import cells, dates, words
+from engine.imports.mapping import Mapping, columns_by_field
+from engine.imports.numbers import read_number
+from engine.imports.options import Options
+from engine.imports.targets import KINDS, Target
+from engine.models.base import Json
+from engine.records.attributes import CUSTOM_CONVERTERS, MEMBER_ATTRIBUTES
+from engine.spreadsheets import unguarded
+from engine.text import fold
+
+EMPTY = {"", "-", "--", "–", "—", "N/A", "n/a", "#N/A", "NULL", "null", "(blank)", "#REF!", "#VALUE!"}
+_NO_VALUE = {
+    "na",
+    "nan",
+    "none",
+    "null",
+    "never",
+    "unknown",
+    "unlimited",
+    "0000-00-00",
+    "0000-00-00 00:00:00",
+}
+_WORDY = ("text", "id", "tags", "state", "status")
+# A member is worth having without a detail, but not under the wrong id or without their opt-out.
+_VITAL = ("id", "member_id", "status")
+_WORST_FIRST = ("unsubscribed", "bounced", "subscribed")
+
+
+@dataclass(slots=True)
+class Entry:
+    row: int
+    cells: list[str]
+    member: Json = field(default_factory=dict)
+    record: Json = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    rejection: str | None = None
+
+
+class _Source(NamedTuple):
+    name: str
+    column: str
+    position: int
+    target: Target
+    read: Callable[..., Any]
+    clock_index: int | None
+
+
+class RowReader:
+    def __init__(
+        self,
+        kind: str,
+        mapping: Mapping,
+        targets: dict[str, Target],
+        spellings: dict[str, str],
+        options: Options,
+        definitions: Definitions,
+        today: date,
+    ) -> None:
+        """`spellings` has each column's date order or decimal mark."""
+        self.record, self.spellings, self.today, self.width = KINDS[kind], spellings, today, len(mapping)
+        self.country = definitions.studio.country
+        self.zone = ZoneInfo(options.timezone or definitions.studio.timezone)
+        places = {} if options.timezone else definitions.locations
+        self.zones = {key: ZoneInfo(place.timezone) for key, place in places.items() if place.timezone}
+        self.sources: list[_Source] = []
+        index = {column: position for position, column in enumerate(mapping)}
+        for name, columns in columns_by_field(mapping).items():
+            target = targets[name]
+            paired = target.type == "timestamp" and len(columns) == 2
+            for column in columns[:1] if paired else columns:
+                spelled = next((c for c in columns if c in spellings), column) if paired else column
+                read = self._reader(name, target, spelled)
+                own_name = "id" if name == "member_id" else name
+                clock_index = index[columns[1]] if paired else None
+                self.sources.append(_Source(own_name, column, index[column], target, read, clock_index))
+        # Times come last, since they need the location, and the class's start comes first among them.
+        self.sources.sort(key=lambda source: (source.target.type == "timestamp", source.name != "starts_at"))
+
+    def read(self, row: int, raw: list[str]) -> Entry:
+        entry = Entry(row, raw)
+        if len(raw) > self.width and any(raw[self.width :]):
+            entry.rejection = (
+                "This row has more cells than there are columns. A separator may be out of place."
+            )
+            return entry
+        for name, column, index, target, read, clock_index in self.sources:
+            text = raw[index] if clock_index is None else _joined(raw[index], raw[clock_index])
+            if text in EMPTY:
+                continue
+            if text[0] == "'":
+                text = unguarded(text)
+            stated = entry.member if target.of_member else entry.record
+            try:
+                value = read(text, entry) if target.type == "timestamp" else read(text)
+            except ValueError as error:
+                if target.type not in _WORDY and text.lower() in _NO_VALUE:
+                    continue
+                if target.of_member and name not in _VITAL:
+                    entry.warnings.append(f"{column}: {error} It was left out.")
+                else:
+                    entry.rejection = entry.rejection or f"{column}: {error}"
+                continue
+            if value is not None:
+                stated[name] = _gathered(name, stated[name], value) if name in stated else value
+        if "full_name" in entry.member:
+            for name, part in zip(
+                ("first_name", "last_name"), cells.split_name(entry.member.pop("full_name")), strict=True
+            ):
+                if part:
+                    entry.member.setdefault(name, part)
+        return entry
+
+    def _reader(self, name: str, target: Target, column: str) -> Callable[..., Any]:
+        spelling = self.spellings.get(column, "")
+        match target.type:
+            case "timestamp":
+                return partial(self._moment, spelling)
+            case "ending":
+                return self._ending
+            case "date" if name == "birthday":
+                return partial(self._birthday, spelling)
+            case "date":
+                return lambda text: values.day(
+                    dates.read_moment(text, spelling, self.zone).date()
+                ).isoformat()
+            case "money":
+                return lambda text: values.number(read_number(text, spelling))
+            case "number":
+                convert = CUSTOM_CONVERTERS["number"] if target.of_member else values.whole_number
+                return lambda text: convert(read_number(text, spelling))
+            case "degrees":
+                in_range: Any = MEMBER_ATTRIBUTES[name].convert
+                return lambda text: in_range(read_number(text.replace(",", "."), "."))
+            case "boolean":
+                return words.boolean_reader(column, is_consent=name == "sms_consent")
+            case "status":
+                return words.status_reader(column)
+            case "state":
+                return words.state_reader(self.record)
+            case "phone":
+                return cells.phone_reader(self.country)
+        simple: dict[str, Callable[[str], Any]] = {
+            "id": cells.read_id,
+            "email": cells.read_email,
+            "zone": values.zone,
+            "tags": cells.read_tags,
+            "text": cells.read_text,
+        }
+        return simple[target.type]
+
+    def _moment(self, order: str, text: str, entry: Entry) -> datetime:
+        record, zone = entry.record, self.zone
+        if self.zones and "location" in record:
+            zone = self.zones.get(fold(record["location"]), zone)
+        class_day = record["starts_at"].astimezone(zone).date() if "starts_at" in record else None
+        return values.timestamp(dates.read_moment(text, order, zone, class_day))
+
+    def _birthday(self, order: str, text: str) -> date:
+        day = dates.read_moment(text, order, self.zone).date()
+        if day > self.today and dates.has_short_year(text, day.year):
+            day = day.replace(year=day.year - 100)
+        if not date(1900, 1, 1) < day <= self.today:
+            raise ValueError(f"{day} cannot be a birthday.")
+        return day
+
+    def _ending(self, text: str) -> datetime | bool | None:
+        """An opt-out or a bounce counts even when its time cannot be read for certain."""
+        with suppress(ValueError):
+            if not dates.possible_orders(text):
+                return values.timestamp(dates.read_moment(text, "dmy", self.zone))
+        return None if words.is_no(text) or text.lower() in _NO_VALUE else True
+
+
+def _joined(one: str, other: str) -> str:
+    """A day and a time of day, in either order."""
+    if one in EMPTY or other in EMPTY:
+        return other if one in EMPTY else one
+    day, clock = (other, one) if dates.is_clock(one) else (one, other)
+    return f"{day.removesuffix('T00:00:00')} {clock}"
+
+
+def _gathered(name: str, earlier: Any, value: Any) -> Any:
+    if name == "status":
+        return min(earlier, value, key=_WORST_FIRST.index)
+    return earlier + value if name == "tags" else f"{earlier}, {value}"

@@ -1,0 +1,124 @@
+"""Writes what a row says about a booking, order, membership or package."""
+
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from engine.imports.precedence import Precedence
+from engine.imports.twins import is_whole_day
+from engine.models.base import Json
+from engine.records.attributes import RECORD_ATTRIBUTES
+from engine.records.states import settle_late_cancel
+from engine.times import DAY
+
+FIRST_STATES = {"booking": "booked", "order": "completed", "membership": "active", "package": "active"}
+# When the record began, and when it reached each later state.
+BEGAN_AT = {"booking": "booked_at", "order": "paid_at", "membership": "started_at", "package": "purchased_at"}
+_REACHED_AT = {
+    ("booking", "attended"): "checked_in_at",
+    ("booking", "cancelled"): "cancelled_at",
+    ("order", "refunded"): "refunded_at",
+}
+_PLAIN = {
+    kind: {name for name, attribute in attributes.items() if attribute.convert}
+    for kind, attributes in RECORD_ATTRIBUTES.items()
+}
+
+
+def settle_state(kind: str, stated: Json, default: str | None, as_of: datetime) -> None:
+    """Leaves one `state`, whichever columns gave it, or none if the row does not say."""
+    state = stated.get("state")
+    if kind == "order":
+        state = state or ("refunded" if "refunded_at" in stated else default)
+    elif kind != "booking":
+        state = state or default
+    else:
+        state = _booking_state(stated, default, as_of)
+        if state == "late_cancel":
+            state, stated["late_cancel"] = "cancelled", True
+    if state:
+        stated["state"] = "booked" if state == "no_show" else state
+
+
+def _booking_state(stated: Json, default: str | None, as_of: datetime) -> str | None:
+    state: str | None = stated.get("state")
+    if stated.get("late_cancel"):
+        return "late_cancel"
+    if state not in (None, "booked"):
+        return state
+    if stated.get("cancelled") or ("cancelled_at" in stated and not state and "checked_in_at" not in stated):
+        return "cancelled"
+    if stated.get("no_show") or stated.get("attended") is False:
+        return "booked"
+    if stated.get("attended") or "checked_in_at" in stated:
+        return "attended"
+    # An attendance report marks only those who did not come.
+    if not state and "no_show" in stated and stated.get("starts_at", as_of) < as_of:
+        return "attended"
+    return state or default
+
+
+def write_record(
+    kind: str, record: Any, stated: Json, precedence: Precedence, zone: ZoneInfo, kept: list[str]
+) -> None:
+    plain = _PLAIN[kind]
+    precedence.write(record, {name: value for name, value in stated.items() if name in plain}, kept)
+    as_of, began = precedence.as_of, BEGAN_AT[kind]
+    # Nobody can have booked, come or cancelled later than the file was saved.
+    usual = min(record.starts_at, as_of) if kind == "booking" and record.starts_at else None
+    if began in stated and (began in record.stamps or getattr(record, began) is None):
+        setattr(record, began, stated[began])
+    elif getattr(record, began) is None and usual:
+        record.booked_at = min(usual, stated.get("cancelled_at", usual), stated.get("checked_in_at", usual))
+    else:
+        began = ""
+    if began:
+        # Marks the time as an import's, which a later file may correct. An event's own is exact.
+        record.stamps.setdefault(began, precedence.stamp)
+    state = stated.get("state") or record.state or FIRST_STATES[kind]
+    if state != record.state and not _move(kind, record, state, stated, usual, precedence, zone):
+        kept.append("state")
+    if kind == "package" and record.credits_left is None:
+        record.credits_left = record.credits
+    if kind == "booking":
+        if record.cancel_deadline and "late_cancel" not in stated and "cancelled_at" in stated:
+            settle_late_cancel(record)
+        record.late_cancel = record.state == "cancelled" and stated.get("late_cancel", record.late_cancel)
+
+
+def _move(
+    kind: str,
+    record: Any,
+    state: str,
+    stated: Json,
+    usual: datetime | None,
+    precedence: Precedence,
+    zone: ZoneInfo,
+) -> bool:
+    """False if the record has been heard of since."""
+    as_of, column, last = precedence.as_of, _REACHED_AT.get((kind, state)), record.state_at
+    given = stated.get(column or (BEGAN_AT[kind] if state == FIRST_STATES[kind] else ""))
+    if (kind, state) == ("booking", "attended") and record.state in ("booked", "waitlisted"):
+        last = None  # as with live events: a walk-in's booking is often entered after the check-in
+    if record.state and last and (last > as_of or (given and given + DAY * is_whole_day(given, zone) < last)):
+        return False
+    if (kind, record.state) in _REACHED_AT and not column and not (given and record.state == "cancelled"):
+        # A row that says only "booked" or "paid" may predate the check-in, the cancellation or the refund.
+        return False
+    if state in (FIRST_STATES[kind], "waitlisted"):
+        at = min(given, as_of) if given else min(usual or as_of, precedence.written_at)
+    else:
+        at = min(given or usual or (record.paid_at if kind == "order" else None) or as_of, as_of)
+    record.state, record.state_at = state, max(at, last or at)
+    if kind == "booking":
+        record.checked_in_at = record.cancelled_at = None
+    if column:
+        setattr(record, column, record.state_at)
+    return True
+
+
+def last_own_doing(kind: str, record: Any, as_of: datetime) -> datetime | None:
+    moments = [getattr(record, BEGAN_AT[kind])]
+    if kind == "booking":
+        moments += record.checked_in_at, record.cancelled_at
+    return max((moment for moment in moments if moment and moment <= as_of), default=None)

@@ -1,0 +1,124 @@
+"""Turns a file into sheets of rows of text, whichever way it was saved."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from html.parser import HTMLParser
+from itertools import chain, islice
+
+import charset_normalizer
+
+from engine.imports.options import refuse_oversize, unreadable
+from engine.imports.workbooks import SIGNATURES, workbook_sheets
+
+# Each call starts again from the top.
+Sheet = Callable[[], Iterator[list[str]]]
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SEPARATORS = "\t;,|"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_END = "\ud800"  # no decoded text holds it
+
+
+def sheets_of(data: bytes, encoding: str | None = None) -> dict[str, Sheet]:
+    refuse_oversize(len(data))
+    if data.startswith(SIGNATURES):
+        return workbook_sheets(data)
+    decoded = charset_normalizer.from_bytes(
+        data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=1, preemptive_behaviour=False
+    ).best()
+    if decoded is None or (text := str(decoded)).startswith("%PDF") or text.count("\0", 0, 2000) > 5:
+        raise unreadable("This is not a CSV, TSV or Excel file in a known encoding. Save it as “CSV UTF-8”.")
+    if re.match(r"\s*<", text) and re.search(r"(?i)<table", text):
+        return {"": partial(_html_rows, text)}
+    return {"": partial(_text_rows, text, _separator(text))}
+
+
+def _lines(text: str) -> Iterator[str]:
+    return map(re.Match.group, _LINE.finditer(text))
+
+
+def _separator(text: str) -> str | None:
+    """The one that splits the most lines alike. None stands for columns aligned with spaces."""
+    lines = [line for line in islice(_lines(text[:500_000]), 200) if line.strip()]
+    if lines and (named := _SEPARATOR_LINE.fullmatch(lines[0])) and named[1] in _SEPARATORS:
+        return named[1]
+
+    def evenness(separator: str) -> tuple[int, int]:
+        widths: Counter[int] = Counter()
+        with suppress(csv.Error):
+            widths.update(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
+        return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
+
+    best = max(_SEPARATORS, key=evenness)
+    words = Counter(len(line.split()) for line in lines)
+    aligned = max((count for width, count in words.items() if width > 1), default=0)
+    return None if evenness(best)[0] <= len(lines) // 4 and aligned > len(lines) * 0.75 else best
+
+
+def _text_rows(text: str, separator: str | None) -> Iterator[list[str]]:
+    if separator is None:
+        yield from map(str.split, _lines(text))
+        return
+    reader = csv.reader(chain(_lines(text), [_END]), delimiter=separator, skipinitialspace=True)
+    line = 0
+    with suppress(csv.Error):
+        for cells in reader:
+            if cells == [_END]:
+                return
+            if reader.line_num > line + 1 and _swallowed_rows(cells, separator):
+                break
+            line = reader.line_num
+            yield cells
+    raise unreadable(
+        f'Line {line + 1:,} opens a quotation mark (") and does not close it, or is far too long.'
+    )
+
+
+def _swallowed_rows(cells: list[str], separator: str) -> bool:
+    """A stray quotation mark takes everything up to the next one, or to the end, into its cell."""
+    return cells[-1].endswith(_END) or any(
+        line.count(separator) >= max(len(cells) - 1, 2) and cell.count(separator) >= 2 * len(cells) - 2
+        for cell in cells
+        for line in cell.splitlines()[1:-1]
+    )
+
+
+class _HtmlTable(HTMLParser):
+    """Several booking systems' “.xls” downloads are web pages."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[list[str]] = [[]]
+        self.in_cell = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag == "tr":
+            self.in_cell = False
+            if self.rows[-1]:
+                self.rows.append([])
+        elif tag in ("td", "th"):
+            self.in_cell = True
+            self.rows[-1].append("")
+        elif tag == "br":
+            self.handle_data(" ")
+
+    def handle_endtag(self, tag: str) -> None:
+        self.in_cell = self.in_cell and tag not in ("td", "th", "tr", "table")
+
+    def handle_data(self, data: str) -> None:
+        if self.in_cell:
+            self.rows[-1][-1] += re.sub(r"\s+", " ", data)
+
+
+def _html_rows(text: str) -> Iterator[list[str]]:
+    table, step = _HtmlTable(), 2**20
+    for start in range(0, len(text), step):
+        table.feed(text[start : start + step])
+        yield from table.rows[:-1]
+        del table.rows[:-1]
+    yield from table.rows

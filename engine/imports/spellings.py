@@ -1,0 +1,49 @@
+"""Settles each column's date order or decimal mark from its own values, or asks."""
+
+from engine.imports import dates, numbers
+from engine.imports.options import EVERY_COLUMN, Options, Question
+from engine.imports.targets import Target
+from engine.spreadsheets import unguarded
+
+_MOST_REMEMBERED = 20_000
+
+
+class Survey:
+    def __init__(self, column: str, target: Target) -> None:
+        self.column, self.of_dates = column, target.type in ("date", "timestamp")
+        self.proven: set[str] = set()
+        self.doubt: tuple[int, str] | None = None
+        self._seen: set[str] = set()
+
+    @staticmethod
+    def suits(target: Target) -> bool:
+        return target.type in ("date", "timestamp", "money", "number")
+
+    def see(self, row: int, text: str) -> None:
+        if text in self._seen or (self.of_dates and text[4:5] == "-" and text[:4].isdigit()):
+            return
+        if len(self._seen) < _MOST_REMEMBERED:
+            self._seen.add(text)
+        text = unguarded(text)
+        possible = dates.possible_orders(text) if self.of_dates else numbers.possible_marks(text)
+        if len(possible) > 1:
+            self.doubt = self.doubt or (row, text)
+        else:
+            self.proven.update(filter(None, possible))
+
+    def settle(self, options: Options) -> str | None:
+        """None if the column neither says nor was told. Values that are clear by themselves are read as such."""
+        answers = options.date_orders if self.of_dates else options.decimal_marks
+        if len(self.proven) == 1 and self.column not in answers:
+            return next(iter(self.proven))
+        return answers.get(self.column) or answers.get(EVERY_COLUMN)
+
+    def question(self) -> Question | None:
+        if self.doubt is None or len(self.proven) == 1:
+            return None
+        row, text = self.doubt
+        if not self.of_dates:
+            return Question("decimal_marks", self.column, row, text, dict(numbers.readings(text)))
+        days = {order: dates.day_of(text, order) for order in dates.ORDERS}
+        readings = {order: f"{day.day} {day:%B %Y}" for order, day in days.items()}
+        return Question("date_orders", self.column, row, text, readings)

@@ -1,0 +1,117 @@
+"""Finds the table in a sheet: its header under any titles, and its rows among totals and blanks."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from engine.imports.options import MAX_COLUMNS, MAX_ROWS, Options, unreadable
+from engine.imports.sheets import Sheet, sheets_of
+from engine.text import listed, printable, quoted
+
+# Its number as a spreadsheet shows it, and its cells.
+Row = tuple[int, list[str]]
+
+_HEADER_WITHIN = 50
+_SAMPLE_ROWS = 200
+_TOTAL = re.compile(r"(?i)((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|totale|totaal)( for .*| \(.*|\s*:.*)?")
+_RULE = re.compile(r"[-=_*\s]*")
+_DATA = re.compile(r"\S+@\S+\.\w+|[^\w\s]?\d[\d\W]*|\d{4}-\d\d-\d\d.*")
+
+
+@dataclass
+class Table:
+    sheet: Sheet
+    header_row: int  # or the row before the first, without a header
+    columns: list[str]
+    has_header: bool
+    recognised: int
+    sheet_names: list[str] = field(default_factory=list)
+    # What was left out, as (row, sentence), once `rows` has run.
+    notes: list[tuple[int | None, str]] = field(default_factory=list)
+
+    def rows(self) -> Iterator[Row]:
+        """Cells are trimmed, and there are at least as many as columns."""
+        width, header, self.notes = len(self.columns), None, [n for n in self.notes if n[0] is None]
+        for number, raw in enumerate(self.sheet(), 1):
+            cells = [cell.strip() for cell in raw]
+            if number <= self.header_row:
+                header = cells if self.has_header else None
+                continue
+            if number > MAX_ROWS + self.header_row:
+                raise unreadable(
+                    f"This file is over the limit of {MAX_ROWS:,} rows. Split it into smaller files."
+                )
+            first = next(filter(None, cells), None)
+            if first is None or cells == header or (first[0] in "-=_*" and _RULE.fullmatch("".join(cells))):
+                continue
+            if what := _not_data(first, cells, width):
+                self.notes.append((number, f"This looks like {what}, so it was skipped."))
+                continue
+            yield number, cells if len(cells) >= width else cells + [""] * (width - len(cells))
+
+    def samples(self) -> dict[str, list[str]]:
+        """Each column's first few different values."""
+        rows = [cells for _, cells in islice(self.rows(), _SAMPLE_ROWS)]
+        return {
+            name: list(dict.fromkeys(cells[index] for cells in rows if cells[index]))
+            for index, name in enumerate(self.columns)
+        }
+
+
+def _not_data(first: str, cells: list[str], width: int) -> str | None:
+    if _TOTAL.fullmatch(first) and not any("@" in cell for cell in cells):
+        others = [cell for cell in cells if cell and cell is not first]
+        return "a total" if all(_DATA.fullmatch(cell.replace(" ", "")) for cell in others) else None
+    is_remark = first.startswith("# ") or (width > 2 and " " in first and cells.count("") == len(cells) - 1)
+    return "a remark" if is_remark and first is cells[0] and "@" not in first else None
+
+
+def open_table(data: bytes, options: Options, recognise: Callable[[str], bool]) -> Table:
+    """`recognise` says whether a text is a known heading. The sheet with the most of them is taken."""
+    sheets = sheets_of(data, options.encoding)
+    tables = {name: table for name, sheet in sheets.items() if (table := _table_in(sheet, recognise))}
+    if not tables:
+        raise unreadable("This file is empty.")
+    if options.sheet and options.sheet not in tables:
+        raise unreadable(f"There is no sheet {quoted(options.sheet)} with anything in it.")
+    name = options.sheet or max(tables, key=lambda name: tables[name].recognised)
+    if others := [quoted(other) for other in tables if other != name]:
+        tables[name].notes.append((None, f"Only the sheet {quoted(name)} was read, not {listed(others)}."))
+    tables[name].sheet_names = list(tables)
+    return tables[name]
+
+
+def _table_in(sheet: Sheet, recognise: Callable[[str], bool]) -> Table | None:
+    top = {
+        number: [cell.strip() for cell in cells]
+        for number, cells in enumerate(islice(sheet(), _HEADER_WITHIN), 1)
+        if "".join(cells).strip()
+    }
+    if not top:
+        return None
+    if any(any(cells[MAX_COLUMNS:]) for cells in top.values()):
+        raise unreadable(f"This file is over the limit of {MAX_COLUMNS} columns.")
+    filled = {number: len(cells) - cells.count("") for number, cells in top.items()}
+    wide = [number for number in top if filled[number] * 2 > max(filled.values())]
+
+    def headings(number: int) -> int:
+        """A row of data may hold a word such as “Phone”, but a header holds no email address."""
+        cells = set(top[number][:MAX_COLUMNS])
+        known, data = sum(map(recognise, cells)), [cell for cell in cells if _DATA.fullmatch(cell)]
+        return 0 if len(data) >= known or any("@" in cell for cell in data) else known
+
+    number = max(top, key=headings)
+    if not headings(number) or (headings(number) == 1 and number not in wide):
+        number = wide[0]
+    if headings(number) or not any(map(_DATA.fullmatch, top[number])):
+        return Table(sheet, number, _names(top[number][:MAX_COLUMNS]), True, headings(number))
+    return Table(sheet, number - 1, _names([""] * min(MAX_COLUMNS, max(map(len, top.values())))), False, 0)
+
+
+def _names(headings: list[str]) -> list[str]:
+    names: dict[str, None] = {}
+    for number, heading in enumerate(headings, 1):
+        name = printable(" ".join(heading.split()), 200) or f"Column {number}"
+        names[f"{name} ({number})" if name in names else name] = None
+    return list(names)

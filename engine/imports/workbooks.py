@@ -1,0 +1,76 @@
+"""Excel and OpenDocument workbooks as rows of text."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from datetime import date, datetime, time, timedelta
+from functools import partial
+from io import BytesIO
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from engine.imports.options import MEGABYTE, unreadable
+
+_ZIP = b"PK\x03\x04"
+SIGNATURES = (_ZIP, b"\xd0\xcf\x11\xe0")
+_MOST_UNPACKED = 800 * MEGABYTE
+_MOST_CELLS = 30_000_000
+_TOO_LARGE = "This workbook is over the limit of 30 million cells or 800 MB unpacked. Save it as CSV."
+_CELL = re.compile(rb' r="([A-Z]{1,3})[0-9]')
+_ROW = re.compile(rb' r="([0-9]{1,9})"')
+
+
+def workbook_sheets(data: bytes) -> dict[str, Callable[[], Iterator[list[str]]]]:
+    try:
+        if data.startswith(_ZIP):
+            _refuse_sprawl(ZipFile(BytesIO(data)))
+        book = CalamineWorkbook.from_filelike(BytesIO(data))
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        sheets = [book.get_sheet_by_name(name) for name in names]
+    except (CalamineError, BadZipFile, zlib.error, RuntimeError):
+        raise unreadable(
+            "This is not a workbook that can be opened: it may be damaged, have a password or be a zip archive."
+        ) from None
+    return {sheet.name: partial(_rows, sheet) for sheet in sheets if sheet.height}
+
+
+def _refuse_sprawl(archive: ZipFile) -> None:
+    """A sheet is held as a full grid, so one stray cell in a far corner would take gigabytes."""
+    if sum(entry.file_size for entry in archive.infolist()) > _MOST_UNPACKED:
+        raise unreadable(_TOO_LARGE)
+    cells = 0
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+            columns, height = {b"A"}, 0
+            with archive.open(name) as sheet:
+                while xml := sheet.read(4 * MEGABYTE):
+                    # Cells that are only formatted have no value, and take no room.
+                    xml = xml[: xml.rfind(b"</c>") + 1]
+                    columns.update(_CELL.findall(xml))
+                    height = max(height, *map(int, _ROW.findall(xml)), 0)
+            cells += height * max(map(_column_number, columns))
+    if cells > _MOST_CELLS:
+        raise unreadable(_TOO_LARGE)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
+    for row in sheet.iter_rows():
+        yield [cell if type(cell) is str else _as_text(cell) for cell in row]
+
+
+def _as_text(cell: Any) -> str:
+    if type(cell) is float:
+        if cell.is_integer():
+            return str(int(cell))
+        # Three decimals would look like thousands; Excel itself shows no more than 15 digits.
+        written = f"{cell:.15g}"
+        return f"{written}0" if written[-4:-3] == "." else written
+    if isinstance(cell, datetime):
+        return (cell + timedelta(milliseconds=500)).isoformat(timespec="seconds")
+    return cell.isoformat() if isinstance(cell, date | time) else str(cell)

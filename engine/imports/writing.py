@@ -1,0 +1,251 @@
+"""Works out what one part of a file changes, holding its members' locks, and writes that in sets."""
+
+from collections import defaultdict
+from datetime import datetime
+from itertools import compress
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from msgspec.structs import astuple, replace
+from sqlalchemy.orm import Session
+
+from engine.database import raw, wake_after_commit
+from engine.imports.matching import Matcher, Unreachable
+from engine.imports.members import fill_in_member, settle_status, write_member, write_status
+from engine.imports.notices import Notices
+from engine.imports.precedence import Precedence
+from engine.imports.reading import Entry
+from engine.imports.records import last_own_doing, settle_state, write_record
+from engine.imports.tally import Counts, Remark
+from engine.imports.twins import Twins
+from engine.journeys.baselines import follow_import
+from engine.journeys.batch import write_terms
+from engine.models.members import Member
+from engine.models.records import RECORD_MODELS, Record
+from engine.models.rows import fetch, insert_all, plain, update_all
+from engine.records.attributes import MEMBER_ATTRIBUTES, RECORD_ATTRIBUTES
+from engine.records.erased import honour_erased
+from engine.records.imported_ids import Renaming, retire_ids
+from engine.records.intake import accept
+from engine.records.merging import Changes
+from engine.text import listed
+from engine.workflows.setup import hold_setup
+
+# Every look-up is by key, on tables that may have grown a thousandfold since they were last analysed.
+_BY_KEY = """SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+                    set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
+                    set_config('enable_material', 'off', true)"""
+_NEEDED = {"booking": "starts_at", "order": "total", "membership": "name", "package": "name"}
+
+
+class Part:
+    """Reading it changes nothing that a rollback does not undo."""
+
+    def __init__(
+        self,
+        session: Session,
+        kind: str,
+        entries: list[Entry],
+        default_state: str | None,
+        precedence: Precedence,
+        unreachable: Unreachable,
+        now: datetime,
+    ) -> None:
+        self.session, self.db, self.kind, self.now = session, raw(session), kind, now
+        self.entries, self.precedence, self.unreachable = entries, precedence, unreachable
+        self.setup = hold_setup(session)
+        self.studio = self.setup.definitions.studio
+        self.db.execute(_BY_KEY)
+        self.counts = Counts()
+        self.members: dict[UUID, Member] = {}
+        self._changes: dict[UUID, Changes] = defaultdict(dict)
+        self._touched: set[UUID] = set()
+        self._new_records: list[Record] = []
+        self._changed_records: list[Record] = []
+        self._renamed: list[Renaming] = []
+        for entry in entries:
+            self._settle(entry, default_state)
+        matcher = Matcher(self.db, self.studio.id, now)
+        matches = matcher.match([entry for entry in entries if not entry.rejection], unreachable)
+        self.new_members = matcher.new
+        known = {member.id for _, members in matches for member in members} - matcher.new.keys()
+        self._notices = Notices(self.db, known, precedence.as_of)
+        if kind == "member":
+            self._take_members(matches, matcher.adopted)
+        else:
+            self._take_records([(entry, members[0]) for entry, members in matches if members], known)
+        self.new_members = {key: member for key, member in matcher.new.items() if key in self.members}
+        self.counts.new_members = len(self.new_members)
+        self.remarks = self._remarks()
+
+    def _settle(self, entry: Entry, default_state: str | None) -> None:
+        if self.kind == "member":
+            settle_status(entry.member, default_state)
+        else:
+            settle_state(self.kind, entry.record, default_state, self.precedence.as_of)
+
+    def _take_members(self, matches: list[tuple[Entry, list[Member]]], adopted: set[UUID]) -> None:
+        first_rows: dict[UUID, Entry] = {}
+        for entry, members in matches:
+            kept: list[str] = []
+            for member in members:
+                self.members[member.id] = member
+                if len(members) > 1:
+                    self._note(member, write_status(member, entry.member, self.precedence))
+                else:
+                    self._note(member, write_member(member, entry.member, self.precedence, kept))
+                    self._note_activity(member, entry.member.get("joined_at"))
+                if (
+                    first := first_rows.setdefault(member.id, entry)
+                ) is not entry and first.member != entry.member:
+                    entry.warnings.append(
+                        f"Row {first.row} is about the same member. Where they differ, this one counts."
+                    )
+            self._note_kept(entry, kept)
+        for entry, members in matches:
+            if members and members[0].id in self.new_members and first_rows[members[0].id] is entry:
+                self.counts.created += 1
+            elif any(self._changes[member.id] or member.id in adopted for member in members):
+                self.counts.updated += 1
+            elif members:
+                self.counts.unchanged += 1
+
+    def _take_records(self, matches: list[tuple[Entry, Member]], known: set[UUID]) -> None:
+        kind, zone, as_of = self.kind, ZoneInfo(self.studio.timezone), self.precedence.as_of
+        existing = fetch(self.db, RECORD_MODELS[kind], "WHERE member_id = ANY(%b::uuid[])", [list(known)])
+        twins = Twins(kind, existing, zone)
+        twins.reserve({(member.id, entry.record["id"]) for entry, member in matches if "id" in entry.record})
+        # By record: as it was, as it is, and its rows.
+        seen: dict[int, tuple[Any, Any, list[Entry]]] = {}
+        for entry, member in matches:
+            if (record := self._record_for(entry, member, twins)) is None:
+                continue
+            if id(record) not in seen:
+                seen[id(record)] = _copy(record) if record.state else None, record, []
+            rows, kept = seen[id(record)][2], list[str]()
+            if rows and any(rows[0].record.get(name, value) != value for name, value in entry.record.items()):
+                entry.warnings.append(
+                    f"Row {rows[0].row} has the same ID. Where they differ, this one counts."
+                )
+            rows.append(entry)
+            record.external_id = entry.record.get("id", record.external_id)
+            write_record(kind, record, entry.record, self.precedence, zone, kept)
+            self._note_kept(entry, kept)
+            self.members[member.id] = member
+            self._note(member, fill_in_member(member, entry.member, self.precedence))
+        for before, record, rows in seen.values():
+            if before is not None and astuple(before) == astuple(record):
+                self.counts.unchanged += len(rows)
+                continue
+            self.counts.created += before is None
+            self.counts.updated += len(rows) - (before is None)
+            self._notices.about_record(kind, before, record)
+            self._note_activity(self.members[record.member_id], last_own_doing(kind, record, as_of))
+            renamed = before is not None and before.external_id != record.external_id
+            if renamed:
+                self._renamed.append(Renaming(record.member_id, before.external_id, record.external_id))
+                if kind == "booking":
+                    record.imported_as = before.external_id
+            (self._new_records if renamed or before is None else self._changed_records).append(record)
+
+    def _record_for(self, entry: Entry, member: Member, twins: Twins) -> Record | None:
+        stated, given_id = entry.record, entry.record.get("id")
+        if given_id and (record := twins.by_id.get((member.id, given_id))):
+            return record
+        if (needed := _NEEDED[self.kind]) not in stated:
+            entry.rejection = f"The {RECORD_ATTRIBUTES[self.kind][needed].label} is missing."
+            return None
+        if not (record := twins.claim(member.id, stated, only_made_up=bool(given_id))):
+            found = given_id or twins.made_up_id(member.id, stated)
+            if not isinstance(found, str):
+                entry.record = {}  # it has moved since
+                return found
+            record = plain(RECORD_MODELS[self.kind])(
+                studio_id=self.studio.id, member_id=member.id, external_id=found
+            )
+        twins.by_id[member.id, given_id or record.external_id] = record
+        return record
+
+    def _note(self, member: Member, changes: Changes) -> None:
+        """Keeps the net change, since a member's later row may undo an earlier one."""
+        if changes:
+            net = self._changes[member.id]
+            for name, (old, new) in changes.items():
+                if name in net and (old := net.pop(name)[0]) == new:
+                    continue
+                net[name] = old, new
+
+    def _note_activity(self, member: Member, at: datetime | None) -> None:
+        if at and at <= self.precedence.as_of and (not member.last_active_at or at > member.last_active_at):
+            member.last_active_at = at
+            self._touched.add(member.id)
+
+    def _note_kept(self, entry: Entry, kept: list[str]) -> None:
+        if kept:
+            attributes = MEMBER_ATTRIBUTES | RECORD_ATTRIBUTES.get(self.kind, {})
+            labels = (
+                attributes[name].label if name in attributes else name.removeprefix("fields.")
+                for name in kept
+            )
+            entry.warnings.append(f"Regulars has a newer {listed(labels, 'and')}, which it kept.")
+
+    def _remarks(self) -> list[Remark]:
+        remarks = []
+        for entry in self.entries:
+            if entry.rejection:
+                remarks.append(Remark(entry.row, entry.rejection, entry.cells, rejected=True))
+                self.counts.rejected += 1
+            elif entry.warnings:
+                remarks += [Remark(entry.row, warning, entry.cells) for warning in entry.warnings]
+                self.counts.warnings += len(entry.warnings)
+        return remarks
+
+    def write(self) -> None:
+        db = self.db
+        readdressed = [
+            member
+            for member in self.members.values()
+            if not member.known or not self._changes[member.id].keys().isdisjoint(("email", "phone"))
+        ]
+        for member in compress(readdressed, honour_erased(db, readdressed)):
+            self._changes[member.id].setdefault("status", ("subscribed", member.status))
+        changed = []
+        for member in self.members.values():
+            is_changed = self._changes[member.id] or member.id in self._touched or not member.imported_at
+            if is_changed and member.id not in self.new_members:
+                changed.append(member)
+            member.known = member.announced = True
+            member.imported_at = member.imported_at or self.now
+            self._notices.about_member(member, self._changes[member.id])
+        # In the order in which live events create members, so that the two cannot deadlock.
+        insert_all(db, sorted(self.new_members.values(), key=lambda member: member.external_id or ""))
+        self.unreachable.add(self.new_members.values())
+        update_all(db, changed)
+        if self._renamed:
+            retire_ids(db, RECORD_MODELS[self.kind].__tablename__, self._renamed)
+        insert_all(db, self._new_records)
+        update_all(db, self._changed_records)
+        records = self._new_records + self._changed_records
+        write_terms(db, self.studio.id, self._terms([*self.new_members.values(), *changed], records))
+        affected = {*self.new_members, *(member.id for member in changed), *(r.member_id for r in records)}
+        if self._notices.events:
+            accept(self.session, self._notices.events, source="import", history=True, clock=lambda: self.now)
+        if affected:
+            follow_import(db, self.setup, affected, self.now)
+            wake_after_commit(self.session, self.studio.id)
+
+    def _terms(self, members: list[Member], records: list[Record]) -> set[tuple[str, str]]:
+        terms = {("tag", tag) for member in members for tag in member.tags.values()}
+        for attributes, rows in (
+            (MEMBER_ATTRIBUTES, members),
+            (RECORD_ATTRIBUTES.get(self.kind, {}), records),
+        ):
+            for name, attribute in attributes.items():
+                if attribute.term:
+                    terms.update((attribute.term, value) for row in rows if (value := getattr(row, name)))
+        return terms
+
+
+def _copy(record: Any) -> Any:
+    return replace(record, stamps=dict(record.stamps))

@@ -1,0 +1,17 @@
+"""All that is kept of an erased member."""
+
+from datetime import datetime
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from engine.models.base import StudioOwned, in_studio
+
+
+class ErasedOptOut(StudioOwned):
+    __tablename__ = "erased_opt_outs"
+    __table_args__ = (in_studio(),)
+
+    # Of their id, email address or phone number: see engine.records.erased.
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    reason: Mapped[str] = mapped_column(primary_key=True)  # unsubscribed, bounced or stopped
+    at: Mapped[datetime]

@@ -1,0 +1,41 @@
+"""CSV that is safe to open in a spreadsheet, and that reads back as it was written."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from io import StringIO
+from itertools import islice
+from typing import Any
+
+# What a spreadsheet would run as a formula, or turn into another number.
+_ACTIVE = r"\s*[=+\-@＝＋－＠]|[\t\r\n]|0\d+$|\d{12,}$|\d+(\.\d+)?[eE][-+]?\d+$"
+_NEEDS_GUARD = re.compile(rf"'*(?:{_ACTIVE})|'+\d")
+_GUARDED = re.compile(rf"'+(?:{_ACTIVE}|\d)")
+
+
+def guarded(value: Any) -> Any:
+    if type(value) is str:
+        return f"'{value}" if _NEEDS_GUARD.match(value) else value
+    if type(value) is bool:
+        return "yes" if value else "no"
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def unguarded(cell: str) -> str:
+    """Shopify and others guard ids, phone numbers and postcodes with the same apostrophe."""
+    return cell[1:] if _GUARDED.match(cell) else cell
+
+
+def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]:
+    # Without the byte-order mark, Excel misreads accents.
+    yield "\ufeff" + _written([header])
+    remaining = iter(rows)
+    while chunk := _written(islice(remaining, 1000)):
+        yield chunk
+
+
+def _written(rows: Iterable[Sequence[Any]]) -> str:
+    # Text is always quoted: where Excel splits at semicolons, one could otherwise start a formula.
+    csv.writer(out := StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(map(guarded, row) for row in rows)
+    return out.getvalue()

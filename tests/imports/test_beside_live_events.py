@@ -1,0 +1,250 @@
+"""What an import does to running workflows, and what live events do to imported records."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import update
+from sqlalchemy.orm import Session
+
+from engine.journeys.enrolment import enrol
+from engine.journeys.segment_sweep import sweep_segments
+from engine.models.base import utcnow
+from engine.models.members import Member
+from engine.models.studios import Segment
+from engine.models.tenancy import scope_to
+from engine.workflows.setup import changing_setup
+from tests.engine.story import (
+    NO_SHOW,
+    REMINDER,
+    booking,
+    compare,
+    delay,
+    email,
+    event,
+    flow,
+    person,
+    wait_for,
+)
+from tests.imports.conftest import Desk, in_hours, outcome
+
+TOMORROW = in_hours(24)
+SPIN = f"member_id,email,class,starts_at\nana,ana@example.com,Spin,{TOMORROW}\n"
+WAITING = flow("member.created", delay(days=3), email("Later"))
+
+
+def live_spin(type="created", **more):
+    return booking(type, "b1", TOMORROW, person(), class_name="spin", **more)
+
+
+def bookings(desk, column):
+    return [(value, at.isoformat()) for value, at in desk.rows("bookings", f"{column}, starts_at")]
+
+
+def test_an_import_starts_nothing_and_floods_no_segment_trigger(desk, session):
+    with changing_setup(session, utcnow()):
+        session.add(
+            Segment(key="been", name="Been", condition=compare("bookings.count", "gte", 1, state="attended"))
+        )
+    triggers = ["member.created", "booking.created", "booking.attended", {"event": "tag.added", "tag": "vip"}]
+    for number, trigger in enumerate([*triggers, {"event": "segment.entered", "segment": "been"}]):
+        desk.publish(flow(trigger, email(f"Flow {number}")), f"w{number}")
+
+    desk.load("members", "id,email,tags\nana,ana@example.com,vip\n")
+    desk.load(
+        "bookings", f"member_id,starts_at,state\nana,{in_hours(-3)},Attended\nben,{in_hours(-3)},No-show\n"
+    )
+    sweep_segments(session, utcnow())
+    desk.send(event("member.created", person()), event("custom.visit", person()))
+    assert desk.ends == []
+
+    desk.send(booking("attended", member=person("ben")))
+    assert desk.sent == ["Flow 2", "Flow 4"]
+
+
+def test_imported_birthdays_are_greeted_when_they_come(desk):
+    desk.publish(flow({"event": "date.reached", "field": "member.birthday", "time": "09:00"}, email("Happy")))
+    desk.load("members", f"email,birthday\nana@example.com,1992{in_hours(72)[4:10]}\n")
+    assert desk.sent == []
+    desk.run(hours_later=90)
+    assert desk.sent == ["Happy"]
+
+
+@pytest.mark.parametrize("columns, cells", [("id,", "b1,"), ("", "")], ids=["by id", "without an id"])
+def test_an_imported_cancellation_ends_the_reminder(desk, columns, cells):
+    desk.publish(REMINDER)
+    desk.send(live_spin())
+    file = f"{columns}member_id,class,starts_at,state\n{cells}ana,Spin,{TOMORROW},Cancelled\n"
+    assert outcome(desk.load("bookings", file)) == (0, 1, 0, 0)
+    assert desk.ends == ["booking_cancelled"]
+
+
+def test_a_cancellation_from_before_an_enrolment_still_ends_it(desk, session):
+    workflow = desk.publish(REMINDER)
+    desk.load("bookings", SPIN)
+    enrol(session, workflow, "Test", utcnow())
+    desk.run()
+    desk.load("bookings", f"member_id,class,starts_at,cancelled_at\nana,Spin,{TOMORROW},{in_hours(-5)}\n")
+    assert desk.ends == ["booking_cancelled"]
+
+
+def test_an_imported_move_moves_the_reminder(desk):
+    desk.publish(REMINDER)
+    desk.send(live_spin())
+    desk.load("bookings", f"id,member_id,starts_at\nb1,ana,{in_hours(72)}\n")
+    assert [at.isoformat() for at in desk.rows("journeys", "wake_at")] == [in_hours(60)]
+
+
+def test_an_imported_check_in_stops_the_no_show_message(desk):
+    desk.publish(NO_SHOW)
+    starts = (utcnow() - timedelta(hours=2.5)).isoformat()
+    desk.send(*(booking("created", "b1", starts, person(name)) for name in ("ana", "ben")))
+    desk.load("bookings", "id,member_id,state\nb1,ana,Checked in\nb1,ben,No show\n")
+    desk.run(hours_later=2)
+    assert desk.rows("messages", "address") == ["ben@example.com"]
+
+
+def test_a_purchase_since_the_trigger_meets_waits_and_exits_and_an_older_one_does_not(desk):
+    desk.publish(flow("member.created", wait_for("order.completed", "Thanks", None)), "waits")
+    desk.publish({**WAITING, "exit_on": [{"event": "order.completed"}]}, "exits")
+    desk.send(event("member.created", person()))
+    desk.load("orders", "member_id,total,paid_at\nana,5,2020-01-01\n")
+    assert desk.ends == ["waiting", "waiting"]
+    desk.load("orders", f"member_id,total,paid_at\nana,5,{utcnow().isoformat()}\n")
+    assert (desk.ends, desk.sent) == (["completed", "exit_event"], ["Thanks"])
+
+
+@pytest.mark.parametrize("status", ["unsubscribed", "bounced"])
+def test_an_imported_opt_out_ends_marketing_journeys_and_starts_none(desk, status):
+    desk.publish(WAITING)
+    desk.publish(flow("member.unsubscribed", email("Sorry"), purpose="service"), "sorry")
+    desk.send(event("member.created", person()))
+    desk.load("members", f"email,status,birthday\nANA@example.com,{status},1990-01-31\n")
+    assert desk.ends == [status]
+
+
+def test_no_import_lifts_an_opt_out_or_a_stop(desk, session):
+    desk.send(event("member.unsubscribed", person(phone="+12125550123")))
+    session.execute(update(Member).values(sms_stopped_at=utcnow()))
+    desk.load("members", "id,email,status,sms_consent\nana,new@example.com,subscribed,yes\n")
+    ana = desk.member(external_id="ana")
+    assert (ana.email, ana.status, ana.sms_consent) == ("new@example.com", "unsubscribed", False)
+
+
+def test_an_old_opt_out_does_not_undo_a_later_resubscription(desk):
+    desk.send(event("member.unsubscribed", person()), event("member.resubscribed"))
+    desk.load("members", "email,UNSUB_TIME\nana@example.com,2020-01-01 10:00:00\n")
+    assert desk.member(external_id="ana").status == "subscribed"
+
+
+def test_a_file_does_not_roll_back_what_happened_after_it_was_saved(desk):
+    saved_at = utcnow()
+    desk.send(live_spin(), booking("cancelled"), event("member.updated", person(last_name="New")))
+    report = desk.load("members", "id,last_name,source\nana,Old,Flyer\n", saved_at)
+    assert report["warnings"] == [{"row": 2, "reason": "Regulars has a newer last name, which it kept."}]
+    desk.load("bookings", f"id,member_id,starts_at,state\nb1,ana,{in_hours(5)},attended\n", saved_at)
+    assert desk.rows("members", "last_name, source") == [("New", "Flyer")]
+    assert bookings(desk, "state") == [("cancelled", TOMORROW)]
+
+
+def test_importing_a_file_again_undoes_no_live_change(desk):
+    members = "id,email\nana,old@example.com\n"
+    desk.load("members", members)
+    desk.load("bookings", SPIN)
+    desk.send(live_spin(), booking("rescheduled", "b1", in_hours(48)))
+    assert outcome(desk.load("members", members)) == outcome(desk.load("bookings", SPIN)) == (0, 0, 1, 0)
+    assert desk.rows("members", "email") == ["ana@example.com"]
+    assert bookings(desk, "external_id") == [("b1", in_hours(48))]
+
+
+def test_booked_in_a_file_undoes_no_check_in_or_cancellation(desk):
+    desk.send(booking("attended", "b1"), booking("cancelled", "b2"))
+    desk.load("bookings", "id,member_id,state\nb1,ana,booked\nb2,ana,booked\n")
+    assert desk.rows("bookings", "state") == ["attended", "cancelled"]
+
+
+def test_an_event_on_its_way_beats_the_import_and_old_history_does_not(desk):
+    desk.load("members", "id,first_name,last_name\nana,File,File\n")
+    desk.send(event("member.updated", {"id": "ana", "first_name": "Late"}, in_hours(-2)))
+    desk.send(event("member.updated", {"id": "ana", "last_name": "Ancient"}, in_hours(-900)), history=True)
+    assert desk.rows("members", "first_name, last_name") == [("Late", "File")]
+
+
+def test_an_imported_upcoming_booking_can_be_cancelled_live_and_is_not_counted_twice(desk):
+    desk.publish(flow("booking.cancelled", email("Cancelled")))
+    desk.load("bookings", f"id,member_id,starts_at\nb1,ana,{TOMORROW}\n")
+    desk.send(live_spin())
+    assert desk.count(compare("bookings.count", "eq", 1)) == 1
+    desk.send(booking("cancelled"))
+    assert (desk.rows("bookings", "state"), desk.sent) == (["cancelled"], ["Cancelled"])
+
+
+@pytest.mark.parametrize("reminded_already", [False, True])
+@pytest.mark.parametrize("enrolled", [False, True])
+def test_a_live_booking_adopts_its_imported_twin_and_reminds_once(desk, session, enrolled, reminded_already):
+    reminder = desk.publish({**REMINDER, "exit_on": [{"event": "booking.created"}]})
+    desk.publish(flow("booking.created", email("Confirmed")), "confirm")
+    desk.load("bookings", SPIN)
+    if enrolled:
+        assert enrol(session, reminder, "Test", utcnow()) == 1
+    desk.run(hours_later=13 * reminded_already)
+
+    desk.send(live_spin())
+    desk.run(hours_later=13)
+
+    assert desk.rows("bookings", "external_id") == ["b1"]
+    assert desk.sent == ["Confirmed", "Reminder"]
+    assert enrol(session, reminder, "Test", utcnow()) == 0
+
+
+def test_an_enrolled_journey_follows_the_booking_that_adopted_its_own(desk, session):
+    workflow = desk.publish(REMINDER)
+    desk.load("bookings", SPIN)
+    enrol(session, workflow, "Test", utcnow())
+    desk.send(live_spin("cancelled"))
+    assert (desk.ends, desk.rows("bookings", "external_id, state")) == (
+        ["booking_cancelled"],
+        [("b1", "cancelled")],
+    )
+
+
+def test_a_visit_that_was_imported_and_then_sent_counts_once_and_triggers_nothing(desk):
+    desk.publish(flow("booking.attended", email("Thanks")))
+    starts = in_hours(-3)
+    desk.load(
+        "bookings",
+        f"member_id,class,starts_at,state\nana,Spin,{starts},attended\nana,Yoga,{starts},attended\n",
+    )
+    desk.send(booking("created", "b1", starts, person(), class_name="Spin"), booking("attended"))
+    assert desk.count(compare("bookings.count", "eq", 2, state="attended")) == 1
+    assert desk.sent == []
+
+
+def test_a_later_file_with_ids_adopts_the_rows_that_had_none(desk, session):
+    workflow = desk.publish(REMINDER)
+    desk.load("bookings", SPIN)
+    enrol(session, workflow, "Test", utcnow())
+    assert outcome(desk.load("bookings", f"id,member_id,class,starts_at\nb1,ana,Spin,{TOMORROW}\n")) == (
+        0,
+        1,
+        0,
+        0,
+    )
+    desk.send(booking("cancelled"))
+    assert (desk.rows("bookings", "external_id"), desk.ends) == (["b1"], ["booking_cancelled"])
+
+
+def test_two_imports_and_live_events_at_once_make_each_member_and_order_once(desk, database, studio):
+    orders = "member_id,total,paid_at\n" + "".join(f"m{n % 600},1,2020-01-01\n" for n in range(1200))
+
+    def work(number):
+        with Session(database, expire_on_commit=False) as session:
+            scope_to(session, studio.id)
+            if number < 2:
+                return Desk(session, studio).load("orders", orders)["created"]
+            Desk(session, studio).send(*(event("custom.seen", f"m{n}") for n in range(599, 0, -3)))
+            return 0
+
+    with ThreadPoolExecutor(3) as pool:
+        assert sum(pool.map(work, range(3))) == 1200
+    assert desk.count(compare("orders.count", "eq", 2)) == len(desk.rows("members", "id")) == 600

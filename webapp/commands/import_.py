@@ -1,0 +1,115 @@
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+
+from engine import values
+from engine.imports.dates import ORDERS
+from engine.imports.direct import import_file
+from engine.imports.numbers import MARKS
+from engine.imports.options import MAX_BYTES, Options, refuse_oversize
+from engine.imports.targets import KINDS
+from engine.models.base import Json
+from engine.text import counted, listed
+from webapp.commands.studio import enter_studio
+from webapp.installation import open_session
+
+_LISTED = 20
+
+
+@click.command("import")
+@click.argument("kind", type=click.Choice(list(KINDS)))
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--studio", "slug", required=True, metavar="SLUG")
+@click.option(
+    "--map",
+    "maps",
+    multiple=True,
+    metavar="COLUMN=FIELD",
+    help="Overrides a guess. COLUMN is a heading or a number; an empty FIELD leaves it out.",
+)
+@click.option("--date-order", multiple=True, metavar="[COLUMN=]dmy|mdy", help="How to read 01/02/2027.")
+@click.option("--decimal", multiple=True, metavar="[COLUMN=].|,", help="The decimal mark in 1.234 or 1,234.")
+@click.option("--state", "--status", help="For rows that give none, such as attended or unsubscribed.")
+@click.option("--timezone", metavar="ZONE", help="Of times without an offset. The studio's by default.")
+@click.option("--encoding", help="For a file that is not UTF-8, UTF-16 or Windows-1252, such as cp1251.")
+@click.option("--sheet", help="Of a workbook. By default, the one whose headings fit best.")
+@click.option("--dry-run", is_flag=True, help="Report what would happen, and change nothing.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def command(
+    kind: str,
+    file: Path,
+    slug: str,
+    maps: tuple[str, ...],
+    date_order: tuple[str, ...],
+    decimal: tuple[str, ...],
+    state: str | None,
+    timezone: str | None,
+    encoding: str | None,
+    sheet: str | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Import a CSV, TSV or Excel file. It starts no journey and lifts no opt-out."""
+    if any("=" not in given for given in maps):
+        raise click.BadParameter('Write it as "Column=field".', param_hint="--map")
+    try:
+        zone = timezone and values.zone(timezone)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--timezone") from None
+    orders, marks = _answers(date_order, ORDERS, "--date-order"), _answers(decimal, MARKS, "--decimal")
+    options = Options(_by_column(maps), orders, marks, state, zone, encoding, sheet)
+    refuse_oversize((facts := file.stat()).st_size)
+    with file.open("rb") as opened:
+        data = opened.read(MAX_BYTES + 1)  # a pipe has no size
+    console = Console(stderr=True)
+    with (
+        open_session() as session,
+        Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
+    ):
+        enter_studio(session, slug)
+        task = bar.add_task("Importing", total=None)
+        report = import_file(
+            session,
+            kind,
+            file.name,
+            data,
+            options,
+            datetime.fromtimestamp(facts.st_mtime, UTC),
+            dry_run=dry_run,
+            on_progress=lambda done, total: bar.update(task, completed=done, total=total),
+        )
+    click.echo(json.dumps(report) if as_json else _in_words(report, kind, dry_run))
+
+
+def _by_column(given: tuple[str, ...]) -> dict[str, str]:
+    return {column: value for column, _, value in (text.rpartition("=") for text in given)}
+
+
+def _answers(given: tuple[str, ...], allowed: tuple[str, ...], option: str) -> dict[str, str]:
+    answers = _by_column(given)
+    if not set(answers.values()) <= set(allowed):
+        raise click.BadParameter(f"Use {listed(map(repr, allowed))}.", param_hint=option)
+    return answers
+
+
+def _in_words(report: Json, kind: str, dry_run: bool) -> str:
+    mapping = report["mapping"]
+    lines = ["Read " + ", ".join(f"“{column}” as {name}" for column, name in mapping.items() if name) + "."]
+    if left_out := [f"“{column}”" for column, name in mapping.items() if not name]:
+        lines.append(f"Left out {listed(left_out, 'and')}.")
+    for label, problems in (("Rejected", report["rejected"]), ("Warning", report["warnings"])):
+        for problem in problems[:_LISTED]:
+            lines.append(
+                f"{label}{(problem['row'] and ', line ') or ''}{problem['row'] or ''}: {problem['reason']}"
+            )
+        if len(problems) > _LISTED:
+            lines.append(f"… and {len(problems) - _LISTED:,} more, which --json lists.")
+    counts = ", ".join(f"{report[name]:,} {name}" for name in ("created", "updated", "unchanged"))
+    lines.append(f"{kind.capitalize()}: {counts}, {len(report['rejected']):,} rejected.")
+    if kind != "members" and report["new_members"]:
+        lines.append(f"Also created {counted(report['new_members'], 'member')}.")
+    return "\n".join(lines + ["This was a dry run, so nothing was changed."] * dry_run)
