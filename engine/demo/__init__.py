@@ -11,17 +11,20 @@ from engine.accounts.team import add_teammate
 from engine.accounts.tokens import link_to
 from engine.accounts.users import authenticate, create_user, find_user
 from engine.database import raw
-from engine.demo.lives import ZONE, make_lives, newcomers
+from engine.demo.lives import DAY, ZONE, make_lives, newcomers
 from engine.demo.playback import play
 from engine.demo.studio import HISTORY, set_up
 from engine.insight.measuring import measure_due
+from engine.journeys.rounds import Round
 from engine.models.base import utcnow
+from engine.models.members import Note, StaffTask
 from engine.models.studios import Studio
 from engine.records.intake import accept
 from engine.settings import settings
 
 EMAIL = "demo@example.com"
 MEMBERS = 360
+_OPEN_TASKS = 5
 
 
 def create_demo(session: Session, members: int = MEMBERS) -> str:
@@ -44,6 +47,17 @@ def build_studio(session: Session, slug: str, now: datetime, members: int) -> St
     play(session, make_lives(members, now - HISTORY, now), now - HISTORY, now)
     while measure_due(raw(session), now):
         pass
-    # Left for the workers, so that the first messages arrive as the installation starts.
+    _finish_old_tasks(session, now)
+    # Their welcomes are left in the outbox, so that messages arrive as the installation starts.
+    batch = Round(session, now)
     accept(session, newcomers(members), clock=lambda: now)
+    batch.run(batch.claim_due())
     return studio
+
+
+def _finish_old_tasks(session: Session, now: datetime) -> None:
+    tasks = session.scalars(select(StaffTask).order_by(StaffTask.created_at.desc())).all()
+    for task in tasks[_OPEN_TASKS:]:
+        task.done_by, task.done_at = "Mara", min(task.created_at + DAY, now)
+        note = "Called and had a good chat. Nothing more to do."
+        session.add(Note(member_id=task.member_id, text=note, author="Mara", created_at=task.done_at))

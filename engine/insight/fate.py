@@ -8,6 +8,7 @@ from uuid import UUID
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from engine.conditions.facts import Scope
 from engine.errors import Invalid
 from engine.insight.checks import Check
 from engine.insight.narration import Line, Narrator
@@ -107,13 +108,19 @@ def effects_of(session: Session, event: Event) -> list[tuple[Journey, Line]]:
 
 
 def trigger_of(workflow: Workflow, narrator: Narrator) -> Trigger | None:
-    """The live version's, or else the draft's if that can be read."""
+    """The live version's, or else the draft's if that is complete."""
     if live := narrator.setup.workflows.get(workflow.id):
         return live.graph.settings.trigger
     try:
-        return Trigger.read(workflow.draft.get("trigger"))
+        trigger = Trigger.read(workflow.draft.get("trigger"))
     except Invalid:
         return None
+    return trigger if is_sound(trigger, narrator) else None
+
+
+def is_sound(trigger: Trigger, narrator: Narrator) -> bool:
+    """A draft's may be unfinished, and a deactivated workflow's may name something since deleted."""
+    return not any(trigger.check(Scope(narrator.definitions)))
 
 
 class _Inquiry:

@@ -1,7 +1,7 @@
 """History rows, refusals and waiting journeys in plain words, for pages, the API and backtests."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from threading import Lock
 from uuid import UUID
 
@@ -10,6 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from engine.definitions import Definitions
+from engine.formats import show
 from engine.insight.checks import Check, checks_of
 from engine.journeys.history import EXIT_REASONS, OUTCOMES, REFUSALS, SKIP_REASONS
 from engine.models.base import Json
@@ -38,6 +39,7 @@ _PAST = {
     "Wait": "Waited",
 }
 _TONES = {"entered": "trigger", "goal": "success", "errored": "danger", "skipped": "warning", "exited": "end"}
+_NOTICEABLE = timedelta(minutes=5)
 _BY_STAFF = ("paused", "resumed", "retried", "moved")
 
 
@@ -114,7 +116,8 @@ class Script:
             case "passed":
                 return "Went on", sentence
             case "sent":
-                return f"{_past(_sending(step, sentence, message))}", _delivery(message, detail)
+                notes = [self._delay(message), _delivery(message, detail)]
+                return _past(_sending(step, sentence, message)), " ".join(filter(None, notes)) or None
             case "skipped":
                 reason = SKIP_REASONS.get(detail.get("reason", ""), detail.get("reason"))
                 return f"Did not {_lower(_sending(step, sentence, message))}", f"Because {reason}."
@@ -129,6 +132,18 @@ class Script:
             case "already_done" | "rewound":
                 return plain, sentence
         return plain + by, None
+
+    def _delay(self, message: Message | None) -> str | None:
+        """A message forgets why it was held once it goes, but its times still tell."""
+        if not (message and message.sent_at) or message.sent_at - message.created_at < _NOTICEABLE:
+            return None
+        studio, zone = self.definitions.studio, self.definitions.zone_of()
+        ready = f"It was ready on {show(message.created_at, zone, studio)}"
+        if message.attempts > 1:
+            return f"{ready}, and the provider took it at attempt {message.attempts}."
+        if message.purpose == "marketing" and message.channel in ("sms", "push"):
+            return f"{ready}, and was held by quiet hours, a pause or a delay in sending."
+        return f"{ready}, and was held by a pause or a delay in sending."
 
     def position(self, journey: Journey, message: Message | None, workflow_status: str) -> Position:
         step, sentence = self.steps.get(journey.step_id), self.sentence(journey.step_id)
@@ -227,8 +242,10 @@ def _delivery(message: Message | None, detail: Json) -> str | None:
         return "The provider did not say whether it went."
     if message is None:
         return None
-    if message.status == "failed" or message.bounced_at:
-        return "It bounced." if message.bounced_at else "It turned out not to have been delivered."
+    if message.bounced_at or message.undelivered_at:
+        return (
+            f"It {'bounced' if message.bounced_at else 'was not delivered'}. {message.reason or ''}".strip()
+        )
     return "To the preview inbox only." if message.provider == PREVIEW else None
 
 

@@ -1,5 +1,6 @@
 """One member's events, steps, messages, refusals and notes as a single timeline, newest first."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
@@ -31,6 +32,8 @@ class Happening:
     note: Note | None = None
     journey: Journey | None = None
     lines: list[Line] = field(default_factory=list)
+    # Of an event from outside: the steps that journeys took at that moment.
+    followed_by: list["Happening"] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ def timeline_of(
         *(Happening(note.created_at, note=note) for (note,) in notes),
         *_steps(session, [(journey, row) for journey, row in steps]),
     ]
-    return Timeline(sorted(happenings, key=_order, reverse=True), since if len(latest) > size else None)
+    return Timeline(_nested(sorted(happenings, key=_order))[::-1], since if len(latest) > size else None)
 
 
 def _recent_journeys(session: Session, member: Member, before: datetime, size: int) -> list[UUID]:
@@ -96,6 +99,21 @@ def _steps(session: Session, rows: list[tuple[Journey, HistoryRow]]) -> list[Hap
         Happening(at, journey=journey, lines=[line for _, line in group])
         for (journey, at), group in groupby(told, lambda pair: (pair[0], pair[1].at))
     ]
+
+
+def _nested(in_order: list[Happening]) -> list[Happening]:
+    """Steps go under an event only when it is the one event of their moment, and so their cause."""
+    outside = Counter(one.at for one in in_order if one.event and one.event.source != "engine")
+    causes = {
+        one.at: one for one in in_order if one.event and one.event.source != "engine" and outside[one.at] == 1
+    }
+    nested = []
+    for one in in_order:
+        if one.journey and one.at in causes and not one.journey.memory.get("ancestry"):
+            causes[one.at].followed_by.append(one)
+        else:
+            nested.append(one)
+    return nested
 
 
 def _order(happening: Happening) -> tuple[datetime, int, UUID]:

@@ -1,5 +1,6 @@
 """Why a member did, or did not, go through a workflow."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,11 +14,13 @@ from engine.conditions.sql import compiled
 from engine.database import raw
 from engine.insight.checks import Check, checks_of
 from engine.insight.event_words import EventWords, describe_events
-from engine.insight.fate import Entry, fates_of, trigger_of
+from engine.insight.fate import Entry, fates_of, is_sound, trigger_of
 from engine.insight.narration import Line, Narrator, Position
+from engine.journeys.history import SKIP_REASONS
 from engine.models.events import Event
 from engine.models.journeys import Journey, Refusal
 from engine.models.members import Member
+from engine.models.messages import Message
 from engine.models.workflows import Workflow
 from engine.steps.patterns import Trigger
 from engine.text import counted, fold
@@ -61,6 +64,7 @@ def explain(session: Session, member: Member, workflow: Workflow, now: datetime)
     checks: list[Check] = []
     if entered:
         answer = f"{member.display_name} has entered {'once' if entered == 1 else counted(entered, 'time')}."
+        answer += _messages(session, member, workflow)
         if occasions and not occasions[0].entry.journey:
             answer += f" The last time they could have, they did not, because {occasions[0].entry.because}."
             checks = occasions[0].entry.checks
@@ -73,7 +77,7 @@ def explain(session: Session, member: Member, workflow: Workflow, now: datetime)
     return Explanation(
         answer,
         checks,
-        _describe(trigger, narrator),
+        trigger.describe(narrator.definitions) if trigger and is_sound(trigger, narrator) else None,
         _obstacles(narrator, member, workflow, entered, moving),
         occasions,
     )
@@ -114,6 +118,20 @@ def _occasions(
     ]
 
 
+def _messages(session: Session, member: Member, workflow: Workflow) -> str:
+    own = select(Journey.id).filter_by(member_id=member.id, workflow_id=workflow.id)
+    query = select(Message.status, Message.reason).where(
+        Message.member_id == member.id, Message.journey_id.in_(own), Message.channel != "webhook"
+    )
+    rows = session.execute(query).all()
+    sent = sum(status == "sent" for status, _ in rows)
+    skipped = Counter(reason for status, reason in rows if status == "skipped")
+    return f" It has sent them {counted(sent, 'message') if sent else 'no message'}." + "".join(
+        f" It skipped {count}, because {SKIP_REASONS.get(reason or '', reason)}."
+        for reason, count in skipped.items()
+    )
+
+
 def _concerns(workflow: Workflow, trigger: Trigger | None) -> ColumnElement[bool]:
     addressed: ColumnElement[bool] = Event.payload["workflow"].astext == workflow.key
     if trigger is None or trigger.event in ("date.reached", "workflow.started"):
@@ -128,7 +146,7 @@ def _no_event(
 ) -> tuple[str, list[Check]]:
     definitions = narrator.definitions
     if trigger is None:
-        return "the workflow has no trigger yet", []
+        return "the workflow’s trigger is not finished", []
     facts = Facts(now, definitions.zone_of(member), member)
     if segment := definitions.segments.get(trigger.segment or ""):
         [verdict] = evaluate(raw(session), compiled(segment.condition, definitions), [facts])
@@ -146,13 +164,6 @@ def _no_event(
     event = trigger.describe_event(definitions)
     because = f"the workflow starts when a member {event}, and there is no such event of theirs"
     return because + (". What an import brings in starts nothing" if member.imported_at else ""), []
-
-
-def _describe(trigger: Trigger | None, narrator: Narrator) -> str | None:
-    try:
-        return trigger.describe(narrator.definitions) if trigger else None
-    except (LookupError, ValueError, TypeError, AttributeError):  # a draft's condition may be unfinished
-        return None
 
 
 def _obstacles(

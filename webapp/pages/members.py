@@ -9,10 +9,12 @@ from flask import abort, render_template, request
 from sqlalchemy import Select, func, select
 
 from engine import values
+from engine.database import raw
 from engine.insight.event_words import EventWords, describe_events
 from engine.insight.narration import Narrator
 from engine.insight.run_history import timeline_of
 from engine.insight.why import explain
+from engine.messages.suppression import suppressed_among
 from engine.models.base import utcnow
 from engine.models.events import Event, SetAside
 from engine.models.journeys import Journey
@@ -176,6 +178,7 @@ def _render(template: str, member: Member, **context: Any) -> str:
         notes=db.scalars(notes.limit(5)).all(),
         tasks=db.scalars(tasks.limit(_MOST_SHOWN)).all(),
         set_aside=db.scalar(select(SetAside).filter_by(member_id=member.id)),
+        suppressed=suppressed_among(raw(db), member.studio_id, [member.email, member.phone]),
         custom_fields=definitions.fields,
         known_tags=terms("tag"),
         workflows={
