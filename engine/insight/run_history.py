@@ -1,8 +1,8 @@
 """One member's events, steps, messages, refusals and notes as a single timeline, newest first."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import groupby
 from typing import Any
 from uuid import UUID
@@ -19,6 +19,7 @@ from engine.models.members import Member, Note
 from engine.values import END_OF_TIME
 
 PAGE_SIZE = 60
+_PROMPTLY = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -102,11 +103,12 @@ def _steps(session: Session, rows: list[tuple[Journey, HistoryRow]]) -> list[Hap
 
 
 def _nested(in_order: list[Happening]) -> list[Happening]:
-    """Steps go under an event only when it is the one event of their moment, and so their cause."""
-    outside = Counter(one.at for one in in_order if one.event and one.event.source != "engine")
-    causes = {
-        one.at: one for one in in_order if one.event and one.event.source != "engine" and outside[one.at] == 1
-    }
+    """Steps go under an event that arrived promptly, and alone in its moment, as it is then their cause."""
+    arrivals = defaultdict(list)
+    for one in in_order:
+        if one.event and one.event.source != "engine" and one.event.arrived_at - one.at < _PROMPTLY:
+            arrivals[one.event.arrived_at].append(one)
+    causes = {at: events[0] for at, events in arrivals.items() if len(events) == 1}
     nested = []
     for one in in_order:
         if one.journey and one.at in causes and not one.journey.memory.get("ancestry"):

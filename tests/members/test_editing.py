@@ -133,9 +133,8 @@ def test_unsubscribing_ends_marketing_and_resubscribing_needs_a_reason(desk, sta
     assert desk.member().status == "unsubscribed"
     post(staff, member, "consent", change="resubscribe", reason="Asked at the desk")
     assert desk.member().status == "subscribed"
-    assert "Subscribed again by Sam Staff Reason: Asked at the desk" in words(
-        staff.page(f"/members/{member.id}")
-    )
+    history = words(staff.page(f"/members/{member.id}").select_one(".timeline"))
+    assert "Subscribed again by Sam Staff" in history and "Reason: Asked at the desk" in history
 
 
 def test_staff_record_consent_to_texts_but_never_lift_a_stop(desk, staff, session):

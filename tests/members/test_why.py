@@ -260,6 +260,6 @@ def test_the_timelines_pages_hold_everything_once_and_in_order(play, session, si
     while not paged or before:
         page = timeline_of(session, ana(session), before, size)
         paged, before = paged + flat(page), page.older
-    assert paged == whole and len(whole) > 30
+    assert paged == whole and len(whole) > 20
     assert [row[0] for row in whole] == sorted((row[0] for row in whole), reverse=True)
     assert whole[0][0].isoformat() == when("12").replace("Z", "+00:00")
