@@ -1,5 +1,6 @@
 """Runs each backtest in a low-priority process of its own, which takes no thread or GIL from live journeys."""
 
+import gc
 import logging
 import os
 import subprocess
@@ -63,6 +64,7 @@ class _Pulse(Thread):
 
     def note(self, share: float) -> None:
         self.share = share
+        gc.collect()
 
     def run(self) -> None:
         try:
@@ -80,6 +82,9 @@ class _Pulse(Thread):
 def _run(studio_id: UUID, backtest_id: UUID, worker_pid: int) -> None:
     setproctitle("regulars: backtest")
     os.nice(_NICENESS)
+    # Collecting while a set of members is in memory finds nothing, and would be a quarter of the work.
+    gc.freeze()
+    gc.disable()
     pulse = _Pulse(studio_id, backtest_id, worker_pid)
     pulse.start()
     try:

@@ -7,12 +7,20 @@ from engine.workflows.recipes import recipes
 from tests.installation import Installation, wait_until
 
 MEMBERS, BOOKINGS, ORDERS = 5000, 100_000, 15_000
-LAPSED = {"not": {"field": "member.last_visit_at", "operator": "within_last", "value": {"days": 21}}}
-WORKFLOWS = {key: recipes()[key].document for key in ("no-show", "milestones", "birthday")}
-WORKFLOWS["timed-segment"] = {
+SEGMENTS = {
+    "quiet-60-days": recipes()["re-engagement"].segments["quiet-60-days"]["condition"],
+    "keen": {
+        "field": "bookings.count",
+        "operator": "gte",
+        "value": 6,
+        "filters": {"state": "attended", "within": {"days": 30}},
+    },
+}
+WORKFLOWS = {key: recipes()[key].document for key in ("no-show", "milestones", "re-engagement")}
+WORKFLOWS["counting-segment"] = {
     "entry": "every_time",
-    "trigger": {"event": "segment.entered", "segment": "lapsed"},
-    "steps": [{"type": "send_email", "subject": "We miss you", "body": "Come back, {{ member.first_name }}"}],
+    "trigger": {"event": "segment.entered", "segment": "keen"},
+    "steps": [{"type": "send_email", "subject": "Thank you", "body": "Well done, {{ member.first_name }}"}],
 }
 
 # A few members come most days and most come rarely. Nine bookings in ten are attended or cancelled.
@@ -48,7 +56,7 @@ HISTORY = f"""
         SELECT studio_id, member_id, external_id, 'order.completed', paid_at, '{{"order": {{"total": "80"}}}}'
         FROM orders) happened WHERE at IS NOT NULL ORDER BY at;
     INSERT INTO segments (studio_id, key, name, condition)
-    SELECT id, 'lapsed', 'Lapsed', '{json.dumps(LAPSED)}' FROM studios;
+    SELECT id, key, key, value FROM studios, jsonb_each('{json.dumps(SEGMENTS)}');
     ANALYZE"""
 
 

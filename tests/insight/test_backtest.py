@@ -95,6 +95,7 @@ SEGMENTS = {
     "a-week-on": compare("member.last_visit_at", "days_ago", 7),
     "birthday-soon": compare("member.birthday", "within_next", {"days": 3}),
     "due": compare("member.fields.check-up", "before", "now"),
+    "away": recipes()["re-engagement"].segments["quiet-60-days"]["condition"],
     "no-credits": compare("member.credits_left", "eq", 0),
 }
 
@@ -125,7 +126,7 @@ def test_segments_that_time_alone_changes(session, segment):
         timezone="America/New_York",
         fields={"check-up": "date"},
         segments={segment: SEGMENTS[segment]},
-        until="2027-05-01T00:00:00Z",
+        until="2027-06-01T00:00:00Z",
     )
     assert assert_same_as_live(session, story) >= 2
 

@@ -3,19 +3,17 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import datetime
-from heapq import heappop, heappush
 from itertools import groupby
 from operator import attrgetter
-from typing import Any
 from uuid import UUID
 
-from engine.insight.backtest.drift import Watch
 from engine.insight.backtest.outbox import Outbox
 from engine.insight.backtest.sandbox import Sandbox
+from engine.insight.backtest.sweeps import SweepRules, Sweeps
 from engine.journeys.applying import apply_event
 from engine.journeys.memory import Sighting
 from engine.journeys.state import Cause, MemberState
-from engine.journeys.timeline import catch_up, fire_timers, next_timer, settle
+from engine.journeys.timeline import catch_up, fire_timers, settle
 from engine.journeys.trip import Trip
 from engine.models.base import Json
 from engine.models.events import Event
@@ -38,15 +36,13 @@ class Replay(MemberState):
         member: Member,
         until: datetime,
         outbox: Outbox,
-        watches: Sequence[Watch] = (),
+        rules: SweepRules | None = None,
     ) -> None:
         super().__init__(batch, member)
         self.until, self.events_met = until, 0
         self.history: list[tuple[HistoryRow, Message | None]] = []
         self._outbox = outbox
-        self._watches = watches
-        self._sweeps: list[datetime] = []  # a heap
-        self._watched: set[tuple[Any, ...]] = set()
+        self._sweeps = Sweeps(rules) if rules and rules.bars else None
 
     async def load_record(self, sighting: Sighting) -> None:
         if key := sighting.record_key:
@@ -79,56 +75,57 @@ class Replay(MemberState):
         await self.check_segments(Cause(at, []))
         self.caused.clear()
         await settle(self)
-        self._plan_sweeps(list(self.records.values()))
+        if self._sweeps:
+            self._sweeps.note(self.records.values())
+
+    async def check_segments(self, cause: Cause) -> None:
+        if (sweeps := self._sweeps) and (self.member.segments or sweeps.outside_until(self) <= self.now):
+            await super().check_segments(cause)
 
     async def live_through(self, events: Sequence[Event]) -> None:
         self.events_met += len(events)
         for at, group in groupby(events, _ARRIVAL):
             await self.run_to(at, inclusive=False)
-            together = list(group)
-            await catch_up(self, [(at, event) for event in together], None)
-            if self._watches:
-                self._plan_sweeps(
-                    [self.records.get((record_kind(e) or "", e.subject or "")) for e in together]
+            arrivals = [(at, event) for event in group]
+            await catch_up(self, arrivals, None)
+            if self._sweeps:
+                self._sweeps.note(
+                    self.records.get((record_kind(e) or "", e.subject or "")) for _, e in arrivals
                 )
-            await self.send()
+            if self.trips:
+                await self.send()
 
     async def run_to(self, moment: datetime, *, inclusive: bool) -> None:
-        while (due := self.next_due()) and (due < moment or (inclusive and due == moment)):
-            if self._sweeps and self._sweeps[0] == due:
-                while self._sweeps and self._sweeps[0] == due:
-                    heappop(self._sweeps)
+        while True:
+            sweep = self._sweeps.next_due(self, moment, self.until) if self._sweeps else None
+            due = self.next_due()
+            due = sweep if sweep and (not due or sweep < due) else due
+            if not due or due > moment or (due == moment and not inclusive):
+                return
+            if due == sweep:
                 await catch_up(self, [(due, None)], None)
             await fire_timers(self, due, inclusive=True)
             self.now = max(self.now, due)
             await self.send(timers=True)
-            self._plan_sweeps(())
 
     def next_due(self) -> datetime | None:
-        times = [next_timer(self), *self._sweeps[:1], *(message.send_at for message in self._queued())]
-        return min(filter(None, times), default=None)
+        """The next timer, or the end of a message's hold."""
+        due = self.member.wake_at
+        for trip in self.trips:
+            message = trip.message
+            at = message.send_at if message and message.status == "queued" else trip.journey.wake_at
+            if at and (not due or at < due):
+                due = at
+        return due
 
     async def send(self, *, timers: bool = False) -> None:
         """Every provider takes every message at once."""
-        while self.trips and (due := [m for m in self._queued() if m.send_at and m.send_at <= self.now]):
+        while due := [
+            m
+            for trip in self.trips
+            if (m := trip.message) and m.status == "queued" and m.send_at and m.send_at <= self.now
+        ]:
             for message in sorted(due, key=attrgetter("send_at", "id")):
                 self._outbox.hand_over(message, self.member, self.batch.definitions.studio, self.now)
             if any(message.settled_at for message in due):
                 await catch_up(self, [(self.now, None)], self.now if timers else None)
-
-    def _queued(self) -> list[Message]:
-        return [trip.message for trip in self.trips if trip.message and trip.message.status == "queued"]
-
-    def _plan_sweeps(self, records: Sequence[Any]) -> None:
-        """For these records, which have just changed, and for the member's own fields."""
-        for watch in self._watches:
-            zone = self.zone
-            if watch.record_times:
-                values = [watch.value_in(record) for record in records if record]
-            else:
-                values = [watch.value_of(self.facts())]
-            for value in values:
-                if value and (watch, value, zone) not in self._watched:
-                    self._watched.add((watch, value, zone))
-                    for hour in watch.hours(value, zone, self.now, self.until):
-                        heappush(self._sweeps, hour)

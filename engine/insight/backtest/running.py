@@ -9,12 +9,12 @@ from uuid import UUID
 from sqlalchemy.orm import Session
 
 from engine.database import Connection, raw
-from engine.insight.backtest.drift import watches_of
 from engine.insight.backtest.outbox import load_outboxes
 from engine.insight.backtest.past import Past, load_pasts
 from engine.insight.backtest.replay import Replay
 from engine.insight.backtest.report import Findings
 from engine.insight.backtest.sandbox import Sandbox, sandbox
+from engine.insight.backtest.sweeps import SweepRules
 from engine.journeys.questions import run_together
 from engine.workflows.setup import Setup
 
@@ -37,13 +37,13 @@ def replay_studio(
     session: Session, setup: Setup, start: datetime, end: datetime
 ) -> Iterator[tuple[list[Replay], Sandbox, float]]:
     """Each set of members at the end of the period, with the share of the work that is done."""
-    [workflow], studio_id, watches = setup.running, setup.definitions.studio.id, watches_of(setup)
+    [workflow], studio_id, rules = setup.running, setup.definitions.studio.id, SweepRules(setup)
     for member_ids, share in _sets_of_members(raw(session), studio_id):
         db = raw(session)
         pasts = load_pasts(db, studio_id, member_ids, workflow.key)
         outboxes = load_outboxes(db, studio_id, member_ids, workflow.id, start)
         with sandbox(db, setup) as batch:
-            replays = [Replay(batch, p.member, end, outboxes[p.member.id], watches) for p in pasts]
+            replays = [Replay(batch, p.member, end, outboxes[p.member.id], rules) for p in pasts]
             splits = [bisect_left(past.events, start, key=_ARRIVAL) for past in pasts]
             batch.setup = Setup(setup.definitions, {})  # nothing was listening yet
             run_together(

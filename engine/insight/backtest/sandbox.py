@@ -17,11 +17,13 @@ from engine.journeys.downtime import Downtime
 from engine.models.base import Json
 from engine.models.journeys import Refusal
 from engine.models.records import RECORD_MODELS
-from engine.models.rows import insert_all
+from engine.models.rows import insert_all, plain
 from engine.models.workflows import Workflow
 from engine.workflows.setup import LiveWorkflow, Setup
 
 _RECORD_TABLES = {model.__tablename__: model.__table__ for model in RECORD_MODELS.values()}
+_TABLE_OF = {plain(model): model.__tablename__ for model in RECORD_MODELS.values()}
+_RefusalRow = plain(Refusal)
 
 
 def setup_with_only(workflow: Workflow, document: Json, definitions: Definitions) -> Setup:
@@ -42,9 +44,9 @@ class Sandbox(Batch):
         self._shadowed: set[str] = set()
 
     def add(self, row: Any) -> None:
-        if (rows := self._unwritten.get(row.__table__.name)) is not None:
-            rows[id(row)] = row
-        elif row.__table__ is Refusal.__table__:
+        if table := _TABLE_OF.get(type(row)):
+            self._unwritten[table][id(row)] = row
+        elif type(row) is _RefusalRow:
             self.refusals[row.reason] += 1
 
     touch = add
