@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, Generic, TypeVar, get_type_hints
+from typing import Any, Generic, Self, TypeVar, get_type_hints
 
 from flask import Blueprint, Response, abort, g, request
 from pydantic import BaseModel, ConfigDict
@@ -25,6 +25,12 @@ class Answer(BaseModel):
     model_config = ConfigDict(
         from_attributes=True, defer_build=True, json_schema_serialization_defaults_required=True
     )
+
+    @classmethod
+    def of(cls, row: object, **given: Any) -> Self:
+        """The row's attributes, with those that it lacks given."""
+        names = {str(field.validation_alias or name) for name, field in cls.model_fields.items()}
+        return cls.model_validate({name: getattr(row, name) for name in names - given.keys()} | given)
 
 
 class Query(Shape):

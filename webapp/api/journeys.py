@@ -9,15 +9,15 @@ from uuid import UUID
 from pydantic import Field
 from sqlalchemy import select
 
+from engine.insight.narration import Narrator
 from engine.journeys.interventions import intervene
 from engine.models.base import Json, utcnow
 from engine.models.journeys import HistoryRow, Journey
-from engine.models.members import Member
 from engine.models.workflows import Workflow
 from webapp import access
 from webapp.api.calls import Answer, ApiBlueprint, found
 from webapp.api.lists import ListOf, Paging, page_of
-from webapp.api.members import member_or_404
+from webapp.api.members import member_names, member_or_404
 from webapp.api.workflows import workflow_or_404
 from webapp.extensions import session
 
@@ -32,6 +32,7 @@ class HistoryEntry(Answer):
     step: str | None = Field(validation_alias="step_id")
     outcome: str
     detail: Json | None
+    text: str = Field(description="The same in words.")
 
 
 class JourneyDetails(Answer):
@@ -41,7 +42,9 @@ class JourneyDetails(Answer):
     version: int
     status: Status
     reason: str | None = Field(description="Why it exited (a code), or what went wrong (a sentence).")
-    step: str | None = Field(description="The id of the step it is at, or exited at.")
+    step: str | None = Field(
+        validation_alias="step_id", description="The id of the step it is at, or exited at."
+    )
     started_at: datetime
     wake_at: datetime | None = Field(description="When its timer is due.")
     converted_at: datetime | None
@@ -88,11 +91,6 @@ def intervene_in_journey(journey_id: UUID, action: str) -> JourneyDetails:
     return _details([journey])[0]
 
 
-def member_names(member_ids: set[UUID]) -> dict[UUID, str]:
-    rows = session().execute(select(Member.id, Member.external_id).where(Member.id.in_(member_ids)))
-    return {member_id: external_id or str(member_id) for member_id, external_id in rows}
-
-
 def _journey_or_404(journey_id: UUID) -> Journey:
     return found(session().scalar(select(Journey).filter_by(id=journey_id)), "journey", journey_id)
 
@@ -107,23 +105,17 @@ def _list(query: JourneyFilters, **owner: UUID) -> ListOf[JourneyDetails]:
 def _details(journeys: Sequence[Journey]) -> list[JourneyDetails]:
     members = member_names({journey.member_id for journey in journeys})
     workflows = {row.id: row.key for row in session().execute(select(Workflow.id, Workflow.key))}
-    history = defaultdict(list)
-    rows = select(HistoryRow).where(HistoryRow.journey_id.in_([journey.id for journey in journeys]))
-    for row in session().scalars(rows.order_by(HistoryRow.number)):
-        history[row.journey_id].append(HistoryEntry.model_validate(row))
+    by_id, history = {journey.id: journey for journey in journeys}, defaultdict(list)
+    query = select(HistoryRow).where(HistoryRow.journey_id.in_(by_id)).order_by(HistoryRow.number)
+    rows = session().scalars(query).all()
+    lines = Narrator(session()).lines([(by_id[row.journey_id], row) for row in rows])
+    for row, line in zip(rows, lines, strict=True):
+        history[row.journey_id].append(HistoryEntry.of(row, text=str(line)))
     return [
-        JourneyDetails(
-            id=journey.id,
+        JourneyDetails.of(
+            journey,
             member=members[journey.member_id],
             workflow=workflows[journey.workflow_id],
-            version=journey.version,
-            status=journey.status,
-            reason=journey.reason,
-            step=journey.step_id,
-            started_at=journey.started_at,
-            wake_at=journey.wake_at,
-            converted_at=journey.converted_at,
-            ended_at=journey.ended_at,
             history=history[journey.id],
         )
         for journey in journeys

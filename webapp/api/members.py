@@ -74,6 +74,11 @@ def member_or_404(name: str) -> Member:
     return found(member, "member", name)
 
 
+def member_names(member_ids: set[UUID]) -> dict[UUID, str]:
+    rows = session().execute(select(Member.id, Member.external_id).where(Member.id.in_(member_ids)))
+    return {member_id: external_id or str(member_id) for member_id, external_id in rows}
+
+
 def with_email(email: str) -> ColumnElement[bool]:
     return func.lower(Member.email) == func.lower(email)
 

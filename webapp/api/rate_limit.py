@@ -28,7 +28,10 @@ class _Tally:
 
     def report(self) -> None:
         count, self.unreported = self.unreported, 0
-        self.total, _ = redis_client().pipeline().incrby(self.name, count).expire(self.name, 120).execute()
+        pipeline = redis_client().pipeline()
+        pipeline.incrby(self.name, count)
+        pipeline.expire(self.name, 120)
+        self.total, _ = pipeline.execute()
 
 
 _tally = lru_cache(maxsize=4096)(_Tally)

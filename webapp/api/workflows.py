@@ -121,8 +121,4 @@ def _audited(verb: str, workflow: Workflow) -> WorkflowDetails:
 
 
 def _details(workflow: Workflow) -> WorkflowDetails:
-    return WorkflowDetails(
-        **dict(WorkflowSummary.model_validate(workflow)),
-        document=drafts.live_document(session(), workflow),
-        draft=workflow.draft,
-    )
+    return WorkflowDetails.of(workflow, document=drafts.live_document(session(), workflow))

@@ -9,8 +9,8 @@ from engine.errors import Invalid
 from engine.keys import key_from
 from engine.models.base import utcnow
 from engine.models.studios import CustomField
-from engine.text import fold
 from engine.values import KEY
+from engine.workflows.custom_fields import save_field
 from engine.workflows.setup import changing_setup
 from webapp import access
 from webapp.choices import choices_from
@@ -50,7 +50,7 @@ def new() -> ResponseReturnValue:
     if form.validate_on_submit():
         with form.showing_refusals():
             with changing_setup(session(), utcnow()):
-                _save(CustomField(key=_new_key(form)), form)
+                save_field(session(), CustomField(key=_new_key(form)), form.data["name"], form.type.data)
             access.audit(f"Added the custom field “{form.name.data}”")
             return done(f"Added {form.name.data}.", url_for(".index"))
     return form.render("settings/custom_field.html", custom_field=None)
@@ -64,7 +64,7 @@ def edit(field_key: str) -> ResponseReturnValue:
     if form.validate_on_submit():
         with form.showing_refusals():
             with changing_setup(session(), utcnow()):
-                _save(field, form)
+                save_field(session(), field, form.data["name"], form.type.data)
             access.audit(f"Changed the custom field “{field.name}”")
             return done(f"Saved {field.name}.", url_for(".index"))
     return form.render("settings/custom_field.html", custom_field=field)
@@ -92,11 +92,3 @@ def _new_key(form: NewFieldForm) -> str:
     if key in taken:
         raise Invalid.at("/key", "Another field already goes by this name.")
     return key
-
-
-def _save(field: CustomField, form: FieldForm) -> None:
-    others = session().scalars(select(CustomField.name).where(CustomField.key != field.key))
-    if fold(form.data["name"]) in map(fold, others):
-        raise Invalid.at("/name", "You already have a field with this name.")
-    field.name, field.type = form.data["name"], form.type.data
-    session().add(field)

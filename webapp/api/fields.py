@@ -1,0 +1,56 @@
+"""Custom fields: the extra facts that a studio keeps about its members."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from engine.models.studios import CustomField
+from engine.shapes import Label, Shape
+from engine.workflows.custom_fields import save_field
+from webapp.api.calls import Answer, ApiBlueprint, Saved
+from webapp.api.keyed import Collection, checked
+from webapp.api.lists import ListOf, Paging
+from webapp.extensions import session
+
+blueprint = ApiBlueprint("fields", __name__)
+
+FieldType = Literal["text", "number", "boolean", "date"]
+
+
+class FieldSettings(Shape):
+    type: FieldType
+    name: Label | None = Field(None, description="Shown to staff. The key if absent.")
+
+
+class FieldDetails(Answer):
+    key: str
+    name: str
+    type: FieldType
+
+
+fields = Collection(CustomField, FieldDetails, "custom field")
+
+
+@blueprint.call("GET", "/fields")
+def list_fields(query: Paging) -> ListOf[FieldDetails]:
+    """List custom fields"""
+    return fields.page(query)
+
+
+@blueprint.call("PUT", "/fields/<field_key>")
+def declare_field(field_key: str, body: FieldSettings) -> Saved[FieldDetails]:
+    """Declare a custom field
+
+    Events can then set `member.fields.KEY`.
+    """
+    name = body.name or field_key
+    return fields.save(checked(field_key), lambda field: save_field(session(), field, name, body.type))
+
+
+@blueprint.call("DELETE", "/fields/<field_key>")
+def delete_field(field_key: str) -> None:
+    """Delete a custom field
+
+    Refused while a live workflow or a segment uses it.
+    """
+    fields.delete(field_key)

@@ -1,0 +1,72 @@
+"""Locations: where classes take place. Bookings and orders refer to one by its name."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from engine import values
+from engine.errors import Invalid
+from engine.models.studios import Location
+from engine.shapes import Shape, filled_text
+from engine.text import fold
+from webapp.api.calls import Answer, ApiBlueprint, Saved
+from webapp.api.keyed import Collection, checked
+from webapp.api.lists import ListOf, Paging
+
+blueprint = ApiBlueprint("locations", __name__)
+
+
+class LocationSettings(Shape):
+    address: Annotated[str, filled_text(500)] | None = None
+    phone: Annotated[str, filled_text(50)] | None = None
+    link: Annotated[str, Field(pattern=r"^https?://\S+$"), filled_text(2000)] | None = None
+    timezone: Annotated[str, AfterValidator(values.zone)] | None = Field(
+        None, description="The zone of its class times. The studio's if absent."
+    )
+    latitude: float | None = Field(None, ge=-90, le=90)
+    longitude: float | None = Field(None, ge=-180, le=180)
+
+
+class LocationDetails(Answer):
+    name: str
+    address: str | None
+    phone: str | None
+    link: str | None
+    timezone: str | None
+    latitude: float | None
+    longitude: float | None
+
+
+locations = Collection(Location, LocationDetails, "location")
+
+
+@blueprint.call("GET", "/locations")
+def list_locations(query: Paging) -> ListOf[LocationDetails]:
+    """List locations"""
+    return locations.page(query)
+
+
+@blueprint.call("PUT", "/locations/<id:location_name>")
+def save_location(location_name: str, body: LocationSettings) -> Saved[LocationDetails]:
+    """Save a location
+
+    Its name is compared without regard to case.
+    """
+    name = checked(location_name, values.identifier).strip()
+    if (body.latitude is None) != (body.longitude is None):
+        raise Invalid.at("", "Give both a latitude and a longitude, or neither.")
+
+    def fill(location: Location) -> None:
+        for attribute, value in (("name", name), *body):
+            setattr(location, attribute, value)
+
+    return locations.save(fold(name), fill)
+
+
+@blueprint.call("DELETE", "/locations/<id:location_name>")
+def delete_location(location_name: str) -> None:
+    """Delete a location
+
+    Refused while a live workflow or a segment measures a distance from it.
+    """
+    locations.delete(fold(location_name))
