@@ -61,6 +61,7 @@ class Lock(IntEnum):
     ADOPTION = 3  # held while members are matched by email
     DRAFTS = 4  # held while a draft is saved
     GEOCODING = 19  # of the installation: held by the one worker that is geocoding
+    SIGNUPS = 10  # held while sign-ups are counted against their limits
     SLOTS = 20  # of the installation: held while messages are marked as sending
 
 

@@ -52,13 +52,13 @@ def _check_access() -> None:
         abort(403)
     if limit := getattr(view, "body_limit", None):
         request.max_content_length = limit
-    _refuse_nul(request.path, *request.args.listvalues())
+    refuse_nul(request.path, *request.args.listvalues())
     if access is Access.API_KEY:
         _admit_key()
     elif access is not Access.PUBLIC:
         _admit_person(access)
         csrf.protect()
-        _refuse_nul(*request.form.listvalues())
+        refuse_nul(*request.form.listvalues())
 
 
 def _admit_key() -> None:
@@ -101,7 +101,7 @@ def _enter_studio() -> None:
     abort(404)
 
 
-def _refuse_nul(*texts: str | list[str]) -> None:
+def refuse_nul(*texts: str | list[str]) -> None:
     if any("\0" in "".join(text) for text in texts):
         abort(400, "The request holds a NUL character, which cannot be stored.")
 

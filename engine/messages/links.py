@@ -9,7 +9,7 @@ from uuid import UUID
 from engine.accounts.tokens import link_to
 from engine.settings import settings
 
-Use = Literal["open", "click", "preferences"]
+Use = Literal["open", "click", "preferences", "confirm"]
 
 
 def pixel_url(studio_id: UUID, message_id: UUID) -> str:
@@ -22,6 +22,10 @@ def click_url(studio_id: UUID, message_id: UUID, target: str) -> str:
 
 def preferences_url(studio_id: UUID, member_id: UUID) -> str:
     return link_to(f"/m/unsubscribe/{_token('preferences', studio_id, member_id)}")
+
+
+def confirmation_url(studio_id: UUID, signup_id: UUID) -> str:
+    return link_to(f"/confirm/{_token('confirm', studio_id, signup_id)}")
 
 
 def callback_url(kind: str, studio_id: UUID) -> str:

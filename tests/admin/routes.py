@@ -13,9 +13,11 @@ from engine.journeys.dispatch import dispatch
 from engine.journeys.enrolment import trigger_member
 from engine.models.accounts import Teammate
 from engine.models.base import utcnow
+from engine.models.events import Event
 from engine.models.journeys import Journey
 from engine.models.members import Member, Note, StaffTask
-from engine.models.studios import CustomField
+from engine.models.pages import Signup, SignupForm
+from engine.models.studios import CustomField, Page
 from engine.workflows.drafts import find_workflow, save_document
 from engine.workflows.lifecycle import publish
 from engine.workflows.segments import save_segment
@@ -32,7 +34,9 @@ OPEN = {
     "joining",
     "metrics",
     "passwords",
+    "personal_links",
     "sign_in",
+    "signing_up",
     "start",
 }
 
@@ -46,9 +50,13 @@ STAFF_MAY_POST = {
 
 # URL arguments that name no object of a studio, with a value that works.
 CONSTANTS = {
+    "api_locations:location_name": "Downtown",
+    "api_member_changes:tag": "vip",
     "api_journeys:action": "pause",
     "attention:action": "retry",
     "members_editing:action": "pause",
+    "signing_up:key": "no-such-form",
+    "signing_up:slug": "no-such-studio",
     "studio_id": uuid4(),
     "tasks:change": "take",
     "token": "no-such-token",
@@ -85,6 +93,12 @@ SAMPLES = {
     "api_key_id": lambda session, _: find_api_key(session, create_api_key(session, MARK, MARK))[0].id,
     "field_key": lambda session, _: saved(session, CustomField(key="zeb", name=MARK, type="text")).key,
     "message_id": lambda session, _: queued_message(session, subject=MARK, body=MARK, provider="preview").id,
+    "api_fates:event_id": lambda session, sample: (
+        saved(session, Event(external_id="e1", **tagged(sample("member_id")))).external_id
+    ),
+    "page_key": lambda session, _: saved(session, Page(key="zeb", name=MARK)).key,
+    "signup_forms:page_key": lambda session, _: saved(session, SignupForm(key="zeb-form", name=MARK)).key,
+    "signup_id": lambda session, sample: saved(session, Signup(form=sample("signup_forms:page_key"))).id,
     "invitation_id": lambda session, _: find_invitation(session, invite(session, None, "staff")[-43:]).id,
     "user_id": lambda session, _: (
         saved(session, Teammate(user_id=new_user(session, MARK).id, role="staff")).user_id
@@ -97,6 +111,11 @@ def saved(session, row):
     session.add(row)
     session.flush()
     return row
+
+
+def tagged(member_id):
+    times = {"occurred_at": utcnow(), "arrived_at": utcnow()}
+    return {"type": "tag.added", "member_id": member_id, "payload": {"tag": MARK}, **times}
 
 
 def live_workflow(session):

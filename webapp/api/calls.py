@@ -27,7 +27,7 @@ class Answer(BaseModel):
     )
 
     @classmethod
-    def of(cls, row: object, **given: Any) -> Self:
+    def from_row(cls, row: object, **given: Any) -> Self:
         """The row's attributes, with those that it lacks given."""
         names = {str(field.validation_alias or name) for name, field in cls.model_fields.items()}
         return cls.model_validate({name: getattr(row, name) for name in names - given.keys()} | given)

@@ -75,7 +75,7 @@ def list_member_events(member_id: str, query: Paging) -> ListOf[EventSummary]:
 def _summaries(events: Sequence[Event]) -> list[EventSummary]:
     fates, members = fates_of(session(), events), member_names({event.member_id for event in events})
     return [
-        EventSummary.of(
+        EventSummary.from_row(
             event,
             member=members[event.member_id],
             state=fates[event.id].state,

@@ -110,9 +110,9 @@ def _details(journeys: Sequence[Journey]) -> list[JourneyDetails]:
     rows = session().scalars(query).all()
     lines = Narrator(session()).lines([(by_id[row.journey_id], row) for row in rows])
     for row, line in zip(rows, lines, strict=True):
-        history[row.journey_id].append(HistoryEntry.of(row, text=str(line)))
+        history[row.journey_id].append(HistoryEntry.from_row(row, text=str(line)))
     return [
-        JourneyDetails.of(
+        JourneyDetails.from_row(
             journey,
             member=members[journey.member_id],
             workflow=workflows[journey.workflow_id],

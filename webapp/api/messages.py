@@ -77,8 +77,10 @@ def _details(messages: Sequence[Message]) -> list[MessageDetails]:
     members = member_names({message.member_id for message in messages})
     keys = select(Journey.id, Workflow.key).join(Workflow, Workflow.id == Journey.workflow_id)
     keys = keys.where(Journey.id.in_({message.journey_id for message in messages}))
-    workflows = {journey_id: key for journey_id, key in session().execute(keys)}
+    workflows = dict(session().execute(keys).all())
     return [
-        MessageDetails.of(message, member=members[message.member_id], workflow=workflows[message.journey_id])
+        MessageDetails.from_row(
+            message, member=members[message.member_id], workflow=workflows[message.journey_id]
+        )
         for message in messages
     ]

@@ -121,4 +121,4 @@ def _audited(verb: str, workflow: Workflow) -> WorkflowDetails:
 
 
 def _details(workflow: Workflow) -> WorkflowDetails:
-    return WorkflowDetails.of(workflow, document=drafts.live_document(session(), workflow))
+    return WorkflowDetails.from_row(workflow, document=drafts.live_document(session(), workflow))

@@ -1,0 +1,79 @@
+"""Landing pages, which each member reaches by a link of their own."""
+
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from engine.conditions.facts import Facts, Scope
+from engine.conditions.queries import evaluate
+from engine.conditions.sql import Compiled
+from engine.database import raw
+from engine.definitions import Definitions
+from engine.errors import Invalid, Problem
+from engine.messages.text import Rendered, text_of
+from engine.models.base import Json
+from engine.models.events import Event
+from engine.models.members import Member, PageLink
+from engine.models.tenancy import across_studios, scope_to
+from engine.pages.content import RESERVED, LandingContent, member_details
+from engine.records.intake import accept
+from engine.records.parsing import NewEvent
+from engine.steps.base import problems_of
+from engine.workflows.setup import definitions_of
+
+
+def check_page(content: LandingContent, definitions: Definitions) -> None:
+    """A page outlives its journey, so its text can use only the member and the studio."""
+    problems = [
+        problem
+        for name in ("headline", "body", "thanks")
+        for problem in problems_of(
+            f"/{name}", lambda source: text_of(source).check(Scope(definitions)), getattr(content, name)
+        )
+    ]
+    taken = set(RESERVED)
+    for index, question in enumerate(content.questions):
+        if question.key in taken:
+            problems.append(Problem(f"/questions/{index}/key", "This key is already taken."))
+        taken.add(question.key)
+        problems += [
+            Problem(f"/questions/{index}/{name}", why) for name, why in question.mistakes(definitions)
+        ]
+    if problems:
+        raise Invalid(problems)
+
+
+def open_link(session: Session, token: str) -> PageLink | None:
+    """Scopes the session to the link's studio."""
+    with across_studios(session):
+        link = session.scalar(select(PageLink).filter_by(token=token))
+    if link:
+        scope_to(session, link.studio_id)
+    return link
+
+
+def personalised(session: Session, source: str, member: Member, now: datetime) -> Rendered:
+    definitions, text = definitions_of(session), text_of(source)
+    facts, fetched = Facts(now, definitions.zone_of(member), member), ()
+    if text.database_question:
+        question = Compiled(text.database_question, definitions, explained=True)
+        [(_, fetched)] = evaluate(raw(session), question, [facts])
+    return text.render(facts, definitions, fetched)
+
+
+def is_answered(session: Session, link: PageLink) -> bool:
+    return session.scalar(select(Event.id).filter_by(external_id=_event_id(link))) is not None
+
+
+def answer(session: Session, link: PageLink, content: LandingContent, answers: Json, now: datetime) -> None:
+    """A link takes one answer; a second is ignored."""
+    payload = {"data": {**answers, "page": link.page}}
+    if details := member_details(content.questions, answers, definitions_of(session)):
+        payload["member"] = details
+    event = NewEvent("form.submitted", link.member_id, payload, link.page, _event_id(link))
+    accept(session, [event], source="member", clock=lambda: now)
+
+
+def _event_id(link: PageLink) -> str:
+    return f"page:{link.id}"

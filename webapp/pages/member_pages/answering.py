@@ -1,0 +1,131 @@
+"""The forms that members and visitors fill in, and the studio-branded page around them."""
+
+from datetime import date
+from typing import Any
+
+from flask import Response, make_response, render_template
+from markupsafe import Markup
+from wtforms import BooleanField, DateField, EmailField, RadioField, SelectChoice, TelField, TextAreaField
+from wtforms.validators import InputRequired, Optional, ValidationError
+
+from engine import values
+from engine.messages.markup import ink_on, to_html_and_text
+from engine.messages.text import Rendered
+from engine.models.base import Json
+from engine.models.studios import Studio
+from engine.pages.content import Question, SignupContent
+from engine.pages.signups import Entry
+from webapp.forms import Form, text_field
+
+BODY_LIMIT = 512 * 1024
+# No script runs here, so Markdown's inline styles and the studio's own images are safe.
+_POLICY = (
+    "default-src 'none'; style-src 'self' 'unsafe-inline'; font-src 'self'; img-src 'self' https: data:; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors {}"
+)
+
+
+class AnswerForm(Form):
+    questions: list[Question] = []
+
+    @classmethod
+    def asking(cls, questions: list[Question], **fields: Any) -> Any:
+        fields |= {f"q_{question.key}": _field_for(question) for question in questions}
+        return type(cls.__name__, (cls,), {"questions": questions, **fields})()
+
+    @property
+    def answers(self) -> Json:
+        answers = {question.key: self[f"q_{question.key}"].data for question in self.questions}
+        return {key: _as_json(answer) for key, answer in answers.items() if answer is not None}
+
+
+class VisitorForm(AnswerForm):
+    first_name = text_field(
+        "First name", required=True, longest=100, render_kw={"autocomplete": "given-name"}
+    )
+    last_name = text_field("Last name", longest=100, render_kw={"autocomplete": "family-name"})
+    email = text_field(
+        "Email", required=True, longest=254, kind=EmailField, render_kw={"autocomplete": "email"}
+    )
+    phone = text_field("Mobile number", longest=50, kind=TelField, render_kw={"autocomplete": "tel"})
+
+    @classmethod
+    def of(cls, content: SignupContent, studio: Studio) -> "VisitorForm":
+        needed = [InputRequired("Tick this to sign up.")] if content.email_required else []
+        form: VisitorForm = cls.asking(
+            content.questions,
+            country=studio.country,
+            email_consent=BooleanField(content.email_wording, needed),
+            sms_consent=BooleanField(content.sms_wording),
+        )
+        if not content.asks_last_name:
+            del form.last_name
+        if not content.asks_phone:
+            del form.phone, form.sms_consent
+        return form
+
+    def validate_email(self, field: Any) -> None:
+        field.data = _checked(values.email, field.data)
+
+    def validate_phone(self, field: Any) -> None:
+        if field.data:
+            field.data = _checked(values.phone, field.data, self.country)
+        elif self.sms_consent.data:
+            raise ValidationError("Enter your number to get texts.")
+
+    @property
+    def entry(self) -> Entry:
+        return Entry(
+            **{name: self.data.get(name) for name in ("first_name", "last_name", "phone")},
+            email_wording=self.email_consent.label.text if self.data["email_consent"] else None,
+            sms_wording=self.sms_consent.label.text if self.data.get("sms_consent") else None,
+            answers=self.answers,
+        )
+
+
+def _field_for(question: Question) -> Any:
+    label, required = question.label, question.required
+    presence = InputRequired("Answer this one.") if required else Optional()
+    match question.kind:
+        case "choice":
+            return RadioField(
+                label, [presence], choices=[SelectChoice(text, text) for text in question.choices]
+            )
+        case "checkbox":
+            return BooleanField(label, [presence] if required else [])
+        case "date":
+            return DateField(label, [presence])
+        case "number":
+            return text_field(label, validators=[presence, _to_number], render_kw={"inputmode": "decimal"})
+        case "paragraph":
+            return text_field(label, required=required, longest=2000, kind=TextAreaField)
+    return text_field(label, required=required)
+
+
+def _to_number(_: Form, field: Any) -> None:
+    field.data = _checked(values.plain_number, field.data)
+
+
+def _checked(convert: Any, *given: Any) -> Any:
+    try:
+        return convert(*given)
+    except ValueError as error:
+        raise ValidationError(str(error)) from None
+
+
+def _as_json(answer: Any) -> Any:
+    return answer.isoformat() if isinstance(answer, date) else answer
+
+
+def markdown(text: Rendered | str, studio: Studio) -> Markup:
+    body = Rendered(text, []) if isinstance(text, str) else text
+    return Markup(to_html_and_text(body, studio.brand_color, lambda value: value == studio.website)[0])
+
+
+def branded(
+    template: str, studio: Studio, status: int = 200, *, embeddable: bool = False, **context: Any
+) -> Response:
+    page = render_template(f"pages/{template}.html", studio=studio, ink=ink_on(studio.brand_color), **context)
+    response = make_response(page, status)
+    response.headers["Content-Security-Policy"] = _POLICY.format("*" if embeddable else "'self'")
+    return response

@@ -1,0 +1,125 @@
+"""What the editors of landing pages and of sign-up forms share."""
+
+from typing import Any, Self
+
+from flask import request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+from wtforms import BooleanField, FieldList, FormField, HiddenField, SelectField, TextAreaField
+from wtforms import Form as Subform
+
+from engine.keys import key_from
+from engine.models.base import Json, utcnow
+from engine.models.events import Event
+from engine.models.members import Member, PageLink
+from engine.models.pages import SignupForm
+from engine.models.studios import Keyed, Page
+from engine.pages.content import KINDS, MAX_BODY, MAX_QUESTIONS, RESERVED, Question, fillable_fields
+from engine.workflows.drafts import save_draft
+from engine.workflows.setup import definitions_of
+from webapp import access
+from webapp.choices import choices_from
+from webapp.extensions import session
+from webapp.forms import Form, text_field
+from webapp.paging import Listing, paginate
+from webapp.responses import done
+
+_SUBMITTED = Event.type == "form.submitted"
+
+
+class QuestionForm(Subform):
+    key = HiddenField()
+    label = text_field("Question", required=True)
+    kind = SelectField("Kind of answer", choices=choices_from(KINDS), default="text")
+    choices = text_field("Choices, one on each line", longest=8000, kind=TextAreaField)
+    saves_to = SelectField("Also save it to", default="")
+    required = BooleanField("Must be answered")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        labels = {path: label for path, (label, _) in fillable_fields(definitions_of(session())).items()}
+        self.saves_to.choices = choices_from({"": "Nowhere else", **labels})
+
+    def question(self, key: str) -> Question:
+        lines = (line.strip() for line in (self.choices.data or "").splitlines())
+        choices = list(dict.fromkeys(filter(None, lines))) if self.kind.data == "choice" else []
+        return Question(
+            **{**self.data, "key": key, "choices": choices, "saves_to": self.saves_to.data or None}
+        )
+
+    def validate(self, extra_validators: Any = None) -> bool:
+        if super().validate(extra_validators):
+            for name, reason in self.question("").mistakes(definitions_of(session())):
+                self[name].errors = [reason]
+        return not self.errors
+
+
+class ContentForm(Form):
+    name = text_field("Name", required=True, description="For you and your team.")
+    headline = text_field("Headline", required=True)
+    body = text_field("Text", longest=MAX_BODY, kind=TextAreaField)
+    questions = FieldList(FormField(QuestionForm), max_entries=MAX_QUESTIONS)
+    button = text_field("Button", required=True, longest=60)
+    thanks = text_field("Thank-you message", required=True, longest=2000, kind=TextAreaField)
+
+    @classmethod
+    def showing(cls, name: str | None, content: Json) -> Self:
+        if request.method == "POST":
+            return cls()
+        questions = [{**q, "choices": "\n".join(q["choices"])} for q in content["questions"]]
+        return cls(data={**content, "name": name, "questions": questions})
+
+    def wants_saving(self) -> bool:
+        """The buttons that add and remove a question post the form too, and only show it again."""
+        action, _, target = request.form.get("change", "").partition(":")
+        entries = self.questions.entries
+        place = next((index for index, entry in enumerate(entries) if entry.name == target), None)
+        if action == "add" and len(entries) < MAX_QUESTIONS:
+            self.questions.append_entry()
+        elif action == "remove" and place is not None:
+            del entries[place]
+        return not action and bool(self.validate_on_submit())
+
+    def content(self, before: Json) -> Json:
+        """A question keeps its key, so that workflows that read its answer go on working."""
+        known, taken, questions = {q["key"] for q in before["questions"]}, set(RESERVED), []
+        for entry in (field.form for field in self.questions):
+            key = entry.data["key"]
+            if key not in known - taken:
+                key = key_from(entry.data["label"][:30], known | taken, "answer", "_")
+            taken.add(key)
+            questions.append(entry.question(key))
+        return {**self.data, "body": self.body.data or "", "questions": questions}
+
+
+def new_key(name: str) -> str:
+    """Pages and forms share their keys, and a deleted one's links and responses must not pass to a new one."""
+    used = [
+        select(Page.key),
+        select(SignupForm.key),
+        select(PageLink.page),
+        select(Event.subject).where(_SUBMITTED),
+    ]
+    taken = {str(key) for query in used for key in session().scalars(query.distinct())}
+    return key_from(name, taken | {"new", "unconfirmed"}, "page")
+
+
+def responses_to(key: str) -> Listing:
+    query = select(Event, Member).join(Member, Member.id == Event.member_id)
+    return paginate(query.where(_SUBMITTED, Event.subject == key), Event.id)
+
+
+def start_follow_up(page: Keyed) -> ResponseReturnValue:
+    """A draft whose trigger is this page's form."""
+    name = f"Follow up: {page.name}"
+    condition = {"field": "event.data.page", "operator": "eq", "value": page.key}
+    draft = {
+        "name": name,
+        "entry": "once",
+        "trigger": {"event": "form.submitted", "if": condition},
+        "steps": [],
+    }
+    key = key_from(name, definitions_of(session()).workflow_names, "workflow")
+    save_draft(session(), key, draft, access.actor(), utcnow())
+    access.audit(f"Started the workflow “{name}”")
+    return done("Now add what happens next.", url_for("workflows.show", workflow_key=key))

@@ -1,0 +1,55 @@
+"""A landing page as its member sees it. The token in the address is all that identifies them."""
+
+from flask import Blueprint, Response, abort, redirect, request
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from engine.models.base import utcnow
+from engine.models.members import Member
+from engine.pages import landing
+from engine.pages.content import LandingContent
+from engine.workflows.setup import definitions_of
+from webapp import access
+from webapp.extensions import session
+from webapp.guard import refuse_nul
+from webapp.pages.member_pages.answering import BODY_LIMIT, AnswerForm, branded, markdown
+
+blueprint = Blueprint("personal_links", __name__)
+
+
+@blueprint.route("/p/<token>", methods=["GET", "POST"])
+@access.public
+@access.body_limit(BODY_LIMIT)
+def page(token: str) -> ResponseReturnValue:
+    link = landing.open_link(session(), token)
+    if link is None:
+        abort(404, "This link is incomplete or no longer works.")
+    definitions = definitions_of(session())
+    if link.page not in definitions.pages:
+        return branded("notice", definitions.studio, 410, headline="This page is no longer available")
+    content = LandingContent(**definitions.pages[link.page].content)
+    form = AnswerForm.asking(content.questions) if content.has_form else None
+    refuse_nul(*request.form.listvalues())
+    if form and form.validate_on_submit():
+        landing.answer(session(), link, content, form.answers, utcnow())
+        session().commit()
+        return redirect(request.path, 303)
+    member = session().scalars(select(Member).filter_by(id=link.member_id)).one()
+    return show(content, member, form, answered=bool(form) and landing.is_answered(session(), link))
+
+
+def show(
+    content: LandingContent, member: Member, form: AnswerForm | None, *, answered: bool, preview: bool = False
+) -> Response:
+    studio, now = definitions_of(session()).studio, utcnow()
+    return branded(
+        "landing",
+        studio,
+        422 if form and form.errors else 200,
+        headline=landing.personalised(session(), content.headline, member, now).text,
+        body=markdown(landing.personalised(session(), content.body, member, now), studio),
+        thanks=answered and markdown(landing.personalised(session(), content.thanks, member, now), studio),
+        form=form,
+        button=content.button,
+        preview=preview,
+    )
