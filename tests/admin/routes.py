@@ -17,7 +17,7 @@ from engine.models.events import Event
 from engine.models.journeys import Journey
 from engine.models.members import Member, Note, StaffTask
 from engine.models.pages import Signup, SignupForm
-from engine.models.studios import CustomField, Page
+from engine.models.studios import CustomField, Page, Template
 from engine.workflows.drafts import find_workflow, save_document
 from engine.workflows.lifecycle import publish
 from engine.workflows.segments import save_segment
@@ -76,6 +76,7 @@ SAMPLES = {
     "segment_key": lambda session, _: (
         save_segment(session, None, MARK, {"field": "member.email", "operator": "empty"}, utcnow()).key
     ),
+    "template_key": lambda session, _: saved(session, Template(key="zeb", name=MARK, body=MARK)).key,
     "task_id": lambda session, sample: (
         saved(session, StaffTask(member_id=sample("member_id"), text=MARK, author=MARK)).id
     ),

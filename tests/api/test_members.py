@@ -30,3 +30,31 @@ def test_counting(api):
     has_tag = {"field": "member.tags", "operator": "has", "value": "vip"}
     assert api("POST /members/count", {"if": has_tag}) == {"count": 1}
     assert pointers(api("POST /members/count", {"if": has_tag | {"field": "x"}}, 422)) == ["/if/field"]
+
+
+def test_adding_and_changing_a_member_emits_the_usual_events(api):
+    api.publish("welcome", WELCOME)
+    assert api("POST /members", {"id": 7, "email": "ana@example.com"}, 201)["tags"] == ["New"]
+    api("POST /members", {"id": "7"}, 422)
+    assert api("PATCH /members/7", {"first_name": "Ana", "email": None})["email"] is None
+    assert pointers(api("PATCH /members/7", {"email": "nope"}, 422)) == ["/email"]
+    assert pointers(api("PATCH /members/7", {"id": "8"}, 422)) == ["/id"]
+    assert api("PUT /members/7/tags/Early%2Flate")["tags"] == ["Early/late", "New"]
+    assert api("DELETE /members/7/tags/new")["tags"] == ["Early/late"]
+    assert api("GET /members?tag=EARLY/LATE")["total"] == 1
+    assert api("GET /tags")["items"] == [{"name": "Early/late"}, {"name": "New"}]
+
+
+def test_a_member_without_an_id_is_reached_by_uid(api):
+    added = api("POST /members", {"email": "ana@example.com"}, 201)
+    assert added["id"] is None and api(f"GET /members/{added['uid']}") == added
+    assert api("GET /members?email=ANA@example.com")["items"] == [added]
+
+
+def test_only_a_resubscription_with_a_reason_lifts_an_opt_out(api):
+    api.send(event())
+    assert api("POST /members/m1/unsubscribe")["status"] == "unsubscribed"
+    assert api("PATCH /members/m1", {"status": "subscribed"})["status"] == "unsubscribed"
+    assert api("GET /members?status=subscribed")["total"] == 0
+    api("POST /members/m1/resubscribe", {"reason": " "}, 422)
+    assert api("POST /members/m1/resubscribe", {"reason": "Asked at the desk"})["status"] == "subscribed"

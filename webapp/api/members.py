@@ -14,14 +14,15 @@ from engine.conditions.queries import count_members
 from engine.errors import Invalid
 from engine.models.base import Json, utcnow
 from engine.models.members import Member
-from engine.shapes import Label, Shape
-from engine.text import fold
+from engine.records.finding import find_members
+from engine.shapes import Key, Label, Shape
 from webapp.api.calls import SCHEMAS, Answer, ApiBlueprint, found
 from webapp.api.lists import ListOf, Paging, each, page_of
 from webapp.extensions import session
 
 blueprint = ApiBlueprint("members", __name__)
 
+Status = Literal["subscribed", "unsubscribed", "bounced"]
 Email = Annotated[str, AfterValidator(values.email)]
 # The engine checks it, against the studio's own fields and segments.
 Condition = Annotated[Any, WithJsonSchema({"$dynamicRef": SCHEMAS + "Condition"})]
@@ -46,7 +47,7 @@ class MemberDetails(Answer):
     latitude: float | None
     longitude: float | None
     sms_consent: bool
-    status: Literal["subscribed", "unsubscribed", "bounced"]
+    status: Status
     fields: Json
     tags: Annotated[list[str], BeforeValidator(lambda tags: [tags[key] for key in sorted(tags)])]
     last_active_at: datetime | None
@@ -56,7 +57,9 @@ class MemberDetails(Answer):
 
 class MemberFilters(Paging):
     email: Email | None = None
+    status: Status | None = None
     tag: Label | None = None
+    segment: Key | None = Field(None, description="A segment's key.")
 
 
 class Counting(Shape):
@@ -89,11 +92,10 @@ def list_members(query: MemberFilters) -> ListOf[MemberDetails]:
 
     Oldest first.
     """
-    members = select(Member)
+    filters = query.model_dump(include={"status", "tag", "segment"}, exclude_none=True)
+    members = find_members(session(), utcnow(), **filters).query
     if query.email:
         members = members.where(with_email(query.email))
-    if query.tag:
-        members = members.where(Member.tags.has_key(fold(query.tag)))
     return page_of(members, query, each(MemberDetails.model_validate), Member.id)
 
 

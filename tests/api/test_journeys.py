@@ -1,0 +1,39 @@
+from tests.api.client import WELCOME, event
+
+
+def test_intervening_in_a_journey(api):
+    api.publish("welcome", WELCOME)
+    api.send(event())
+    path = f"/journeys/{api('GET /members/m1/journeys')['items'][0]['id']}"
+    assert api(f"POST {path}/pause")["status"] == "paused"
+    assert api("GET /workflows/welcome/journeys?status=waiting")["total"] == 0
+    assert api(f"POST {path}/resume")["status"] == "waiting"
+    api(f"POST {path}/retry", status=409)
+    assert api(f"POST {path}/stop")["reason"] == "stopped_by_staff"
+    assert "API key “Booking system”" in api(f"GET {path}")["history"][-1]["text"]
+
+
+def test_an_events_fate_says_what_it_started_ended_and_did_not_start(api):
+    tagged = {"event": "tag.added", "tag": "vip"}
+    api.publish("welcome", WELCOME | {"exit_on": [tagged]})
+    api.publish("vip", WELCOME | {"name": "VIP", "trigger": tagged})
+    api.send(event(), event("tag.added", id="a/1", tag="vip"), event("tag.removed", tag="vip"))
+    api("POST /events", event("tag.added", id="a/2", tag="vip"), 202)
+    assert api("GET /events/a%2F2")["state"] == "pending"
+    api.work()
+    first, second = api("GET /events/a%2F1"), api("GET /events/a%2F2")
+    assert (first["id"], first["text"]) == ("a/1", "Started “VIP”.")
+    assert [effect["outcome"] for effect in first["effects"]] == ["exited"]
+    assert [(fate["workflow"], fate["outcome"]) for fate in second["workflows"]] == [
+        ("vip", "already_entered")
+    ]
+
+
+def test_messages_are_listed_newest_first(api):
+    api.publish("welcome", WELCOME | {"steps": WELCOME["steps"][2:]})
+    for name in ("a", "b"):
+        api.send(event(member={"id": name, "email": f"{name}@example.com"}))
+    assert [message["member"] for message in api("GET /messages?channel=email")["items"]] == ["b", "a"]
+    [message] = api("GET /messages?member=a&status=queued")["items"]
+    assert (message["workflow"], message["step"], message["subject"]) == ("welcome", "mail", "Hello")
+    assert api(f"GET /messages/{message['id']}") == message

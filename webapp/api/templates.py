@@ -1,0 +1,70 @@
+"""Templates: message text that several steps can share."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from engine.messages.text import text_of
+from engine.models.studios import Template
+from engine.shapes import Label, Shape, filled_text
+from engine.steps.sending import MAX_BODY, MAX_SUBJECT
+from webapp.api.calls import Answer, ApiBlueprint, Saved
+from webapp.api.keyed import Collection, checked
+from webapp.api.lists import ListOf, Paging
+
+blueprint = ApiBlueprint("templates", __name__)
+
+
+def _parsed(source: str) -> str:
+    text_of(source)
+    return source
+
+
+class TemplateSettings(Shape):
+    name: Label | None = Field(None, description="Shown to staff. The key if absent.")
+    subject: Annotated[str, filled_text(MAX_SUBJECT), AfterValidator(_parsed)] | None = None
+    body: Annotated[str, filled_text(MAX_BODY["email"]), AfterValidator(_parsed)]
+
+
+class TemplateDetails(Answer):
+    key: str
+    name: str
+    subject: str | None
+    body: str
+
+
+templates = Collection(Template, TemplateDetails, "template")
+
+
+@blueprint.call("GET", "/templates")
+def list_templates(query: Paging) -> ListOf[TemplateDetails]:
+    """List templates"""
+    return templates.page(query)
+
+
+@blueprint.call("GET", "/templates/<template_key>")
+def get_template(template_key: str) -> TemplateDetails:
+    """Get a template"""
+    return templates.get(template_key)
+
+
+@blueprint.call("PUT", "/templates/<template_key>")
+def save_template(template_key: str, body: TemplateSettings) -> Saved[TemplateDetails]:
+    """Save a template
+
+    Live workflows use the new text at once. Its variables are checked against each step that uses it.
+    """
+
+    def fill(template: Template) -> None:
+        template.name, template.subject, template.body = body.name or template_key, body.subject, body.body
+
+    return templates.save(checked(template_key), fill)
+
+
+@blueprint.call("DELETE", "/templates/<template_key>")
+def delete_template(template_key: str) -> None:
+    """Delete a template
+
+    Refused while a live workflow uses it.
+    """
+    templates.delete(template_key)
