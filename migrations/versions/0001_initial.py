@@ -356,6 +356,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("segments_pkey")),
     )
     op.create_table(
+        "signup_forms",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("content", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("signup_forms_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "key", name=op.f("signup_forms_pkey")),
+    )
+    op.create_table(
         "suppressions",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
         sa.Column("address", sa.Text(), nullable=False),
@@ -578,6 +589,13 @@ def upgrade() -> None:
     )
     op.create_index(
         op.f("events_member_id_occurred_at_idx"), "events", ["member_id", "occurred_at"], unique=False
+    )
+    op.create_index(
+        op.f("events_subject_studio_id_id_idx"),
+        "events",
+        ["subject", "studio_id", "id"],
+        unique=False,
+        postgresql_where=sa.text("type = 'form.submitted'"),
     )
     op.create_table(
         "import_files",
@@ -860,6 +878,33 @@ def upgrade() -> None:
             ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("studio_id", "member_id", name=op.f("set_asides_pkey")),
+    )
+    op.create_table(
+        "signups",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("form", sa.Text(), nullable=False),
+        sa.Column("email", sa.Text(), nullable=True),
+        sa.Column("entry", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("confirmed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("mail_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("mail_attempts", sa.Integer(), nullable=False),
+        sa.Column("mail_problem", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "form"],
+            ["signup_forms.studio_id", "signup_forms.key"],
+            name=op.f("signups_signup_forms_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("signups_pkey")),
+    )
+    op.create_index(
+        op.f("signups_mail_at_idx"),
+        "signups",
+        ["mail_at"],
+        unique=False,
+        postgresql_where=sa.text("mail_at IS NOT NULL"),
     )
     op.create_table(
         "staff_tasks",

@@ -39,3 +39,13 @@ def test_a_template_cannot_break_a_live_workflow(api):
     api("PUT /templates/hello", {"subject": "Hi", "body": "{{ booking.class_name }}"}, 409)
     api("DELETE /templates/hello", status=409)
     assert api("GET /templates/hello")["body"] == "Hello {{ member.first_name }}"
+
+
+def test_a_landing_page(api, owner):
+    mood = {"key": "mood", "label": "How was it?", "kind": "choice", "choices": ["Great", "Tough"]}
+    page = {"headline": "Hi {{ member.first_name }}", "has_form": True, "questions": [mood]}
+    wrong = page | {"questions": [mood, mood | {"saves_to": "member.email"}]}
+    assert pointers(api("PUT /pages/survey", wrong, 422)) == ["/questions/1/key", "/questions/1/saves_to"]
+    api("PUT /pages/survey", page, 201)
+    preview = owner.page("/pages/survey/preview")
+    assert (preview.h1.text, preview.legend.text) == ("Hi Ana", "How was it?")
