@@ -1,7 +1,7 @@
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, func, select, text, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -26,7 +26,17 @@ def outsider(database, studio):
 
 def test_migrations_build_the_declared_schema(database):
     with database.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+        # Alembic misreads indexes on expressions, so PostgreSQL's own wording of each is compared instead.
+        options = {"include_object": lambda _, name, kind, *more: kind != "index"}
+        assert compare_metadata(MigrationContext.configure(connection, opts=options), Base.metadata) == []
+        indexes = text(
+            "SELECT replace(indexdef, schemaname || '.', '') FROM pg_indexes WHERE schemaname = current_schema "
+            "AND tablename <> 'alembic_version'"
+        )
+        migrated = set(connection.scalars(indexes))
+        connection.execute(text("CREATE SCHEMA declared; SET LOCAL search_path = declared"))
+        Base.metadata.create_all(connection)
+        assert set(connection.scalars(indexes)) == migrated
 
 
 def test_every_reference_to_a_studios_row_includes_the_studio():

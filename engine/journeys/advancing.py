@@ -34,14 +34,14 @@ async def advance(
         if node.id in trip.memory.done and trip.message is None:
             outcome = Go("already_done")
         elif held_until and not node.step.parks:
-            return _hold(trip, held_until)
+            return _hold(state, trip, held_until)
         else:
             outcome = await node.step.run(visit)
         if isinstance(outcome, Park):
             journey.wake_at, journey.held = outcome.until, False
-            return None
+            return state.trips.file(trip)
         if held_until:
-            return _hold(trip, held_until)
+            return _hold(state, trip, held_until)
         if isinstance(outcome, Exit):
             return end(state, trip, outcome.reason, outcome.detail)
         if isinstance(outcome, Error):
@@ -76,15 +76,17 @@ def go_to(state: MemberState, trip: Trip, node: Node) -> None:
     trip.memory.visit = {}
 
 
-def _hold(trip: Trip, until: datetime) -> None:
+def _hold(state: MemberState, trip: Trip, until: datetime) -> None:
     """The step stays current. A pause that has already ended, as seen from a backlog, is a timer."""
     trip.journey.held, trip.journey.wake_at = True, None if until == END_OF_TIME else until
+    state.trips.file(trip)
 
 
 def _fail(state: MemberState, trip: Trip, reason: str) -> None:
     journey = trip.journey
     _drop_message(state, trip, None)
     journey.status, journey.reason, journey.wake_at, journey.held = "errored", reason, None, False
+    state.trips.file(trip)
     state.log(trip, "errored", {"reason": reason})
 
 

@@ -43,7 +43,7 @@ async def _try_entry(state: MemberState, workflow: LiveWorkflow, event: Event) -
         reason = "loop" if workflow.key in event.ancestry else "chain_too_long"
         return _refuse(state, workflow, event, reason, {"ancestry": event.ancestry})
     if settings.entry == "one_at_a_time":
-        for errored in [trip for trip in state.trips if trip.workflow is workflow]:
+        for errored in state.trips.about(workflow):
             end(state, errored, "superseded")
     await advance(state, enter(state, workflow, event, trigger, detail), arriving=True)
     return None
@@ -60,12 +60,10 @@ async def _obstacle(state: MemberState, workflow: LiveWorkflow, event: Event) ->
     if settings.entry == "once" and await state.has_entered(workflow.id):
         return "already_entered"
     if settings.entry == "one_at_a_time":
-        rivals = (t for t in state.trips if t.workflow is workflow and t.journey.status != "errored")
+        rivals = (t for t in state.trips.about(workflow) if t.journey.status != "errored")
     elif event.payload.get("enrolled"):
         # Enrolling adds nobody who is there already.
-        rivals = (
-            t for t in state.trips if t.workflow is workflow and t.memory.trigger.record_id == event.subject
-        )
+        rivals = (t for t in state.trips.about(workflow) if t.memory.trigger.record_id == event.subject)
     else:
         return None
     return "in_progress" if any(rivals) else None

@@ -24,7 +24,8 @@ def load_states(batch: Batch, members: list[Member], events: Iterable[Event]) ->
     wanted: dict[str, set[RecordKey]] = defaultdict(set)
     for trip in _load_trips(batch, list(states)):
         member_id, memory = trip.journey.member_id, trip.memory
-        states[member_id].trips.append(trip)
+        states[member_id].trips.add(trip)
+        states[member_id].trips.file(trip)
         for sighting in (memory.trigger, *memory.found.values()):
             if sighting.kind and sighting.record_id:
                 wanted[sighting.kind].add((member_id, sighting.record_id))

@@ -5,10 +5,11 @@ from uuid import UUID
 from engine.journeys.advancing import advance, end, end_if_cancelled, rewind_if_moved
 from engine.journeys.entry import start_journeys
 from engine.journeys.memory import Sighting
+from engine.journeys.open_trips import MARKETING
 from engine.journeys.state import MemberState
 from engine.journeys.trip import Trip
 from engine.models.events import Event
-from engine.records.event_types import record_kind
+from engine.records.event_types import record_kind, types_of
 
 # The loop guard makes every cascade finite, but ten workflows can still multiply each other.
 _MOST_CAUSED = 5000
@@ -40,7 +41,9 @@ async def react_to_caused(state: MemberState) -> None:
 
 async def _end_journeys(state: MemberState, event: Event, record_id: str | None) -> None:
     status = state.member.status
-    for trip in list(state.trips):
+    for trip in state.trips.about(
+        record_id, *types_of(event.type), None if status == "subscribed" else MARKETING
+    ):
         settings = trip.graph.settings
         if status != "subscribed" and settings.purpose == "marketing":
             end(state, trip, status)
@@ -78,7 +81,7 @@ async def _is_exit_event(state: MemberState, trip: Trip, event: Event) -> bool:
 
 def _note_engagement(state: MemberState, event: Event) -> None:
     message_id = UUID(event.subject)
-    for trip in state.trips:
+    for trip in state.trips.about(message_id):
         if message_id in (trip.journey.message_id, trip.memory.last_email):
             reports = trip.memory.opened if event.type == "message.opened" else trip.memory.clicked
             reports.setdefault(message_id, event.arrived_at)
@@ -88,11 +91,14 @@ def _note_engagement(state: MemberState, event: Event) -> None:
 async def _resume_journeys(
     state: MemberState, event: Event, record_id: str | None, member_changed: bool
 ) -> None:
-    for trip in list(state.trips):
+    types = types_of(event.type)
+    for trip in state.trips if member_changed else state.trips.about(record_id, *types):
         if trip.journey.status == "errored":
             continue
         if record_id and trip.concerns(record_id):
             rewound = bool(trip.memory.fired) and rewind_if_moved(state, trip)
             await advance(state, trip, event, arriving=rewound)
-        elif member_changed or (not event.ignored and trip.node.step.listens_to(event.type)):
+        elif member_changed or (
+            not event.ignored and any(type in types for type in trip.node.step.awaited_events)
+        ):
             await advance(state, trip, event)

@@ -11,6 +11,7 @@ from engine.conditions.queries import Verdict
 from engine.conditions.sql import compiled
 from engine.journeys.batch import Batch
 from engine.journeys.memory import Sighting
+from engine.journeys.open_trips import OpenTrips
 from engine.journeys.questions import Question
 from engine.journeys.trip import Trip
 from engine.models.base import Json
@@ -37,7 +38,7 @@ class MemberState:
         self.batch = batch
         self.member = member
         self.now: datetime = datetime.min.replace(tzinfo=UTC)
-        self.trips: list[Trip] = []  # oldest first
+        self.trips = OpenTrips()
         self.touched: set[Trip] = set()
         # By kind and id; None for one that is known not to exist yet.
         self.records: dict[tuple[str, str], Record | None] = {}
@@ -94,7 +95,7 @@ class MemberState:
         return workflow_id in self._entered
 
     def begin(self, trip: Trip) -> None:
-        self.trips.append(trip)
+        self.trips.add(trip)
         self._entered.add(trip.workflow.id)
         self.batch.add(trip.journey)
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from engine.journeys.advancing import advance
 from engine.journeys.applying import apply_event
 from engine.journeys.dates import fire_dates, plan_dates
+from engine.journeys.open_trips import SENDING
 from engine.journeys.reacting import react, react_to_caused
 from engine.journeys.state import Cause, MemberState
 from engine.models.events import Event
@@ -30,8 +31,8 @@ async def catch_up(state: MemberState, arrivals: Iterable[Arrival], until: datet
 
 async def look_again(state: MemberState) -> None:
     await state.check_segments(Cause(state.now, []))
-    for trip in [trip for trip in state.trips if trip.message and trip.message.settled_at]:
-        if trip.message:  # an earlier one's events may have ended it
+    for trip in state.trips.about(SENDING):
+        if trip.message and trip.message.settled_at:
             await advance(state, trip)
             await react_to_caused(state)
 
@@ -39,19 +40,17 @@ async def look_again(state: MemberState) -> None:
 async def fire_timers(state: MemberState, until: datetime, *, inclusive: bool) -> None:
     while (due := next_timer(state)) and (due < until or (inclusive and due == until)):
         state.now = max(state.now, due)
-        for trip in [trip for trip in state.trips if trip.journey.wake_at == due]:
-            if trip.journey.wake_at == due:  # an earlier one's events may have moved it
-                await advance(state, trip, by_timer=True)
-                await react_to_caused(state)
+        while state.trips.next_wake() == due:
+            await advance(state, state.trips.take_due(), by_timer=True)
+            await react_to_caused(state)
         if state.member.wake_at == due:
             fire_dates(state)
         await settle(state)
 
 
 def next_timer(state: MemberState) -> datetime | None:
-    return min(
-        filter(None, [state.member.wake_at, *(trip.journey.wake_at for trip in state.trips)]), default=None
-    )
+    journey_at, date_at = state.trips.next_wake(), state.member.wake_at
+    return min(journey_at, date_at) if journey_at and date_at else journey_at or date_at
 
 
 async def settle(state: MemberState) -> None:

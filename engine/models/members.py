@@ -29,6 +29,8 @@ class Member(StudioOwned):
         Index("members_email_idx", text("lower(email)")),
         Index("members_search_idx", text(SEARCH_WORDS), postgresql_using="gin"),
         Index(None, "studio_id", "wake_at", postgresql_where=text("wake_at IS NOT NULL")),
+        # Every event updates its member. With room on the page, that touches none of the indexes.
+        {"postgresql_with": {"fillfactor": 50}},
     )
 
     id: Mapped[Id]

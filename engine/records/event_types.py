@@ -64,8 +64,13 @@ def event_type(name: str) -> EventType | None:
     )
 
 
+def types_of(actual: str) -> tuple[str, ...]:
+    """The types that an event counts as."""
+    return (actual, "booking.created") if actual == "waitlist.promoted" else (actual,)
+
+
 def counts_as(actual: str, wanted: str) -> bool:
-    return actual == wanted or (actual == "waitlist.promoted" and wanted == "booking.created")
+    return wanted in types_of(actual)
 
 
 def record_kind(event: Event) -> str | None:

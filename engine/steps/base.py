@@ -83,8 +83,10 @@ class Step(Shape):
     def scope_after(self, scope: Scope) -> Scope:
         return scope
 
-    def listens_to(self, event_type: str) -> bool:
-        return False
+    @property
+    def awaited_events(self) -> tuple[str, ...]:
+        """The types that run it again while it is parked, besides any event about a record at hand."""
+        return ()
 
     async def run(self, visit: "Visit") -> Outcome:
         raise NotImplementedError

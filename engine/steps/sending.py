@@ -126,8 +126,9 @@ class Send(Outgoing):
             if source:
                 yield from problems_of(f"/{name}", lambda source: text_of(source).check(scope), source)
 
-    def listens_to(self, event_type: str) -> bool:
-        return event_type in ("message.opened", "message.clicked")
+    @property
+    def awaited_events(self) -> tuple[str, ...]:
+        return ("message.opened", "message.clicked") if self.wait_for else ()
 
     async def write(self, visit: "Visit") -> None:
         wording = visit.definitions.templates[self.template] if self.template else self

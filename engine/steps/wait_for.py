@@ -11,7 +11,6 @@ from engine.conditions.facts import Scope
 from engine.errors import Problem
 from engine.journeys.memory import Sighting
 from engine.models.events import Event
-from engine.records.event_types import counts_as
 from engine.steps.anchors import anchors_in, check_anchor, empty_anchor
 from engine.steps.base import Go, Outcome, Park, Step
 from engine.steps.patterns import EventPattern
@@ -85,8 +84,9 @@ class WaitFor(EventPattern, Step):
     def scope_of_then(self, scope: Scope) -> Scope:
         return replace(scope, records=(*scope.records, self.record)) if self.record else scope
 
-    def listens_to(self, event_type: str) -> bool:
-        return counts_as(event_type, self.event)
+    @property
+    def awaited_events(self) -> tuple[str, ...]:
+        return () if self.same_record else (self.event,)
 
     async def run(self, visit: "Visit") -> Outcome:
         journey, memory = visit.journey, visit.memory

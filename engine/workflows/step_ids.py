@@ -16,9 +16,8 @@ def random_step_id() -> str:
 
 def with_step_ids(document: Json, previous: Json | None, new_id: Callable[[], str] = random_step_id) -> Json:
     """A step keeps the id of one with the same settings in the previous draft, whatever is in its branches."""
-    document = msgspec.json.decode(
-        msgspec.json.encode(document)
-    )  # a copy in which no two steps are one object
+    # Unlike a deep copy, this leaves no two steps as one object.
+    document = dict(msgspec.json.decode(msgspec.json.encode(document)))
     steps, old_steps = list(walk(document.get("steps"))), list(walk((previous or {}).get("steps")))
     taken = {step["id"] for step in steps if step.get("id")}
     signatures, old_signatures = [_signature(s) for s in steps], [_signature(s) for s in old_steps]

@@ -266,6 +266,7 @@ def upgrade() -> None:
             ["studio_id"], ["studios.id"], name=op.f("members_studios_fkey"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("members_pkey")),
+        postgresql_with={"fillfactor": 50},
     )
     op.create_index("members_email_idx", "members", [sa.literal_column("lower(email)")], unique=False)
     op.create_index(

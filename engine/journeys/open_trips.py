@@ -1,0 +1,65 @@
+"""A member's unfinished journeys, indexed, since a shared walk-in account can have thousands."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from datetime import datetime
+from heapq import heappop, heappush
+
+from engine.journeys.trip import Trip
+
+MARKETING, SENDING = "marketing", "sending"
+
+
+class OpenTrips:
+    """Every list is oldest first, and a copy. A look-up by topic may give too many, never too few."""
+
+    __slots__ = ("_added", "_by_topic", "_order", "_timers")
+
+    def __init__(self) -> None:
+        self._added = 0
+        self._order: dict[Trip, int] = {}
+        self._by_topic: dict[Hashable, set[Trip]] = defaultdict(set)
+        self._timers: list[tuple[datetime, int, Trip]] = []  # a heap, with entries that may be out of date
+
+    def __iter__(self) -> Iterator[Trip]:
+        return iter(list(self._order))
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def add(self, trip: Trip) -> None:
+        self._added += 1
+        self._order[trip] = self._added
+
+    def remove(self, trip: Trip) -> None:
+        del self._order[trip]
+
+    def file(self, trip: Trip) -> None:
+        """Called wherever a journey comes to rest. Its topics are its workflow, records, messages and events."""
+        memory, journey, settings = trip.memory, trip.journey, trip.graph.settings
+        topics = [trip.workflow, memory.trigger.record_id, memory.last_email, *trip.node.step.awaited_events]
+        topics += [found.record_id for found in memory.found.values()]
+        topics += [ending.event for ending in settings.exit_on]
+        topics += [SENDING, journey.message_id] if trip.message else ()
+        topics += [MARKETING] if settings.purpose == "marketing" else ()
+        for topic in filter(None, topics):
+            self._by_topic[topic].add(trip)
+        if journey.wake_at:
+            heappush(self._timers, (journey.wake_at, self._order[trip], trip))
+
+    def about(self, *topics: Hashable) -> list[Trip]:
+        found: set[Trip] = set()
+        for topic in topics:
+            if filed := self._by_topic.get(topic):
+                filed = self._by_topic[topic] = {trip for trip in filed if trip in self._order}
+                found |= filed
+        return sorted(found, key=self._order.__getitem__)
+
+    def next_wake(self) -> datetime | None:
+        while self._timers and self._timers[0][2].journey.wake_at != self._timers[0][0]:
+            heappop(self._timers)
+        return self._timers[0][0] if self._timers else None
+
+    def take_due(self) -> Trip:
+        """The journey of `next_wake`. It is filed again when it next comes to rest."""
+        return heappop(self._timers)[2]
