@@ -1,6 +1,7 @@
 """The simulate command, as users run it."""
 
 import json
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -67,3 +68,9 @@ def test_an_invalid_file_is_named_and_the_others_still_run(simulate):
             "body": "Hello",
         }
     ]
+
+
+def test_the_manuals_example_passes(simulate):
+    manual = (Path(__file__).parents[2] / "docs" / "scenarios.md").read_text()
+    result = simulate(manual.partition("```json")[2].partition("```")[0])
+    assert (result.exit_code, result.output.splitlines()[-2]) == (0, "  ok: 1 sent, 0 skipped")
