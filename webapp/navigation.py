@@ -21,6 +21,7 @@ ENTRIES: list[tuple[str, str, str | dict[str, str]]] = [
             "Log": "messages.index",
             "Preview inbox": "inbox.index",
             "Templates": "templates.index",
+            "Blocked addresses": "suppressions.index",
         },
     ),
     (

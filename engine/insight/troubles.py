@@ -11,9 +11,10 @@ from sqlalchemy.orm import Session
 from engine.database import raw
 from engine.insight.feed import silent_since
 from engine.insight.results import results_of_each
+from engine.messages.alerts import Alert, sending_alerts
 from engine.messages.routes import channels_without_provider
 from engine.models.events import RefusedRequest, SetAside
-from engine.models.messages import Message, RouteState
+from engine.models.messages import Message
 from engine.steps.sending import Send
 from engine.times import DAY
 from engine.workflows.setup import LiveWorkflow, setup_of
@@ -30,7 +31,7 @@ class Troubles:
     set_aside: int
     unknown_messages: int
     refused_requests: int  # in the last three days
-    broken_routes: Sequence[RouteState]
+    broken_routes: Sequence[Alert]
     disabled_endpoints: list[str]
     # Channels that live workflows use, whose messages reach only the preview inbox.
     unconnected: list[str]
@@ -49,7 +50,7 @@ def troubles_of(session: Session, now: datetime) -> Troubles:
         count_up_to(session, select(SetAside.member_id)),
         count_up_to(session, select(Message.id).where(Message.status == "unknown")),
         count_up_to(session, select(RefusedRequest.id).where(RefusedRequest.created_at > now - 3 * DAY)),
-        session.scalars(select(RouteState).where(RouteState.trouble.is_not(None))).all(),
+        sending_alerts(session, now),
         [endpoint.name for endpoint in endpoints if endpoint.disabled_at],
         sorted(channels & channels_without_provider(session)),
         [workflow for workflow in setup.running if workflow.status == "paused"],

@@ -1,16 +1,43 @@
-"""What providers report about a message that has gone: opens, clicks and bounces."""
+"""What is reported about messages that have gone. Reports may repeat, and come in any order."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
+from uuid import UUID
 
-from sqlalchemy import update
 from sqlalchemy.orm import Session
 
+from engine.database import Connection, raw
+from engine.messages import consent
+from engine.messages.suppression import suppress
 from engine.models.messages import Message
-from engine.records.intake import Clock, accept
+from engine.models.rows import BY_IDS, fetch, update_all
+from engine.models.tenancy import studio_id_of
+from engine.records.intake import Clock, accept, look_again
 from engine.records.parsing import NewEvent
 
 Report = Literal["opened", "clicked", "bounced"]
+Topic = Report | Literal["accepted", "delivered", "undelivered", "complained", "unsubscribed", "stopped"]
+
+_COLUMNS = (
+    *("status", "reason", "provider_id", "send_at", "lease_until", "settled_at"),
+    *("delivered_at", "undelivered_at", "opened_at", "clicked_at", "bounced_at"),
+)
+
+
+@dataclass(frozen=True)
+class News:
+    topic: Topic
+    # Without the message's id, a push is found by the provider's, and an email by its address.
+    message_id: UUID | None = None
+    provider_id: str | None = None
+    address: str | None = None
+    # Makes a resent report a duplicate.
+    report_id: str | None = None
+    occurred_at: datetime | None = None
+    reason: str | None = None
+    machine: bool = False
 
 
 def report(
@@ -23,31 +50,81 @@ def report(
     occurred_at: datetime | None = None,
     report_id: str | None = None,
 ) -> None:
-    """Only the first of each kind can start or resume a journey. `report_id` makes a resent report a duplicate."""
-    if machine and what != "bounced":
-        return
-    events = []
-    for kind in ("opened", "clicked") if what == "clicked" else (what,):
-        column = getattr(Message, f"{kind}_at")
-        first = session.scalar(
-            update(Message)
-            .where(Message.studio_id == message.studio_id, Message.id == message.id, column.is_(None))
-            .values({column: occurred_at or clock()})
-            .returning(Message.id)
-        )
-        payload = {
-            "channel": message.channel,
-            "first": bool(first),
-            **({"address": message.address} if kind == "bounced" else {}),
-        }
-        events.append(
-            NewEvent(
-                f"message.{kind}",
-                message.member_id,
-                payload,
-                str(message.id),
-                report_id and f"{kind}:{report_id}",
-                occurred_at,
-            )
-        )
+    news = News(what, message.id, report_id=report_id, occurred_at=occurred_at, machine=machine)
+    take_news(session, [news], clock)
+
+
+def take_news(session: Session, reports: Iterable[News], clock: Clock) -> None:
+    """Ignores what concerns no message of this studio."""
+    db, studio_id, now = raw(session), studio_id_of(session), clock()
+    named = [(news, news.message_id or _find(db, studio_id, news)) for news in reports]
+    query = f"{BY_IDS} WHERE t.sent_at IS NOT NULL ORDER BY t.id FOR NO KEY UPDATE OF t"
+    messages = {
+        m.id: m for m in fetch(db, Message, query, [studio_id, list({key for _, key in named if key})])
+    }
+    unsettled = {message.member_id for message in messages.values() if message.status == "sending"}
+    events: list[NewEvent] = []
+    for news, key in named:
+        if key and (message := messages.get(key)):
+            assert message.sent_at
+            # Providers count in whole seconds, on clocks of their own.
+            at = min(max(news.occurred_at or now, message.sent_at), now)
+            _note_fate(message, news, at, now)
+            _note_recipient(session, message, news, at, clock)
+            events += _events(message, news, at)
+    update_all(db, list(messages.values()), _COLUMNS)
+    look_again(session, unsettled, now)
     accept(session, events, source="provider", clock=clock)
+
+
+def _find(db: Connection, studio_id: UUID, news: News) -> UUID | None:
+    found = None
+    if news.provider_id:
+        query = "SELECT id FROM messages WHERE provider = 'onesignal' AND provider_id = %s AND studio_id = %s"
+        found = db.execute(query, [news.provider_id, studio_id]).fetchone()
+    elif news.address and news.topic in ("bounced", "complained", "unsubscribed"):
+        found = db.execute(
+            """SELECT t.id FROM members m JOIN messages t ON t.member_id = m.id
+               WHERE lower(m.email) = lower(%(address)s) AND lower(t.address) = lower(%(address)s)
+                 AND m.studio_id = %(studio)s AND t.channel = 'email' AND t.sent_at IS NOT NULL
+               ORDER BY t.sent_at DESC LIMIT 1""",
+            {"address": news.address, "studio": studio_id},
+        ).fetchone()
+    return found[0] if found else None
+
+
+def _note_fate(message: Message, news: News, at: datetime, now: datetime) -> None:
+    """Any report shows that the provider took it. Nothing moves backwards."""
+    if message.status in ("sending", "unknown"):
+        message.status, message.reason, message.settled_at = "sent", None, message.settled_at or now
+        message.send_at = message.lease_until = None
+    message.provider_id = message.provider_id or news.provider_id
+    if news.topic == "delivered":
+        message.delivered_at = message.delivered_at or at
+    elif news.topic in ("undelivered", "bounced", "stopped"):
+        message.undelivered_at, message.reason = message.undelivered_at or at, news.reason or message.reason
+
+
+def _note_recipient(session: Session, message: Message, news: News, at: datetime, clock: Clock) -> None:
+    if news.topic == "bounced" and not message.bounced_at:
+        suppress(session, message.address, "bounced", at)
+    elif news.topic == "stopped":
+        consent.stop_texts(session, message.address or "", clock, news.report_id)
+    elif news.topic in ("complained", "unsubscribed"):
+        is_new = consent.unsubscribe(session, message.member_id, message.address, clock, news.report_id, at)
+        if is_new and news.topic == "complained":
+            suppress(session, message.address, "complained", at)
+
+
+def _events(message: Message, news: News, at: datetime) -> Iterator[NewEvent]:
+    """Only the first of each kind can resume a journey."""
+    kinds = {"opened": ["opened"], "clicked": ["opened", "clicked"], "bounced": ["bounced"]}.get(
+        news.topic, []
+    )
+    for kind in [] if news.machine and news.topic != "bounced" else kinds:
+        earlier = getattr(message, f"{kind}_at")
+        setattr(message, f"{kind}_at", min(earlier or at, at))
+        payload = {"channel": message.channel, "first": not earlier}
+        payload |= {"address": message.address} if kind == "bounced" else {}
+        event_id = news.report_id and f"{kind}:{news.report_id}"
+        yield NewEvent(f"message.{kind}", message.member_id, payload, str(message.id), event_id, at)

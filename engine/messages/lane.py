@@ -49,7 +49,7 @@ class Lane:
         self.flying: dict[Future[Outcome], Message] = {}
         # Widens while the provider keeps up, so that one that hangs from the start holds few slots.
         self._width = _NARROWEST
-        self._resting = self._proven = False
+        self._resting = False
 
     def run(self, should_yield: Callable[[], bool] = lambda: False) -> bool:
         """Until nothing is due, or it is asked to yield; then True if there may be more."""
@@ -58,6 +58,8 @@ class Lane:
                 claimed = self._claim()
                 if self.flying:
                     self._land()
+                    while len(self.flying) >= self._width:
+                        self._land()
                 elif claimed.crowded and not self._resting:
                     sleep(_POLL_SECONDS)
                 elif not claimed.examined:
@@ -77,7 +79,7 @@ class Lane:
                 examined = deliver_to_preview(session, [self.channel], now)
                 session.commit()
                 return Claim(setup, examined=examined)
-            limit = max(0, self._width - len(self.flying))
+            limit = self._width - len(self.flying)
             if route.per_minute:
                 limit = min(limit, max(1, route.per_minute // 60))
             claimed = claim_within(
@@ -99,7 +101,7 @@ class Lane:
             parcel = _parcel(setup, message, member, now)
             self.flying[self._hands.submit(self._hand_over, route.sender, parcel, now)] = message
         if claimed.examined and not claimed.outgoing:
-            self._width = slots.widest()
+            self._width = max(self._width, slots.widest())
         return claimed
 
     def _hand_over(self, sender: Sender, parcel: Parcel, marked_at: datetime) -> Outcome:
@@ -121,7 +123,6 @@ class Lane:
             finally:
                 for future in finished:
                     del self.flying[future]
-            self._proven = all(outcome.kind == "sent" for _, outcome in handed)
             strained = any(outcome.kind not in ("sent", "refused", "held") for _, outcome in handed)
             width = self._width // 2 if strained else self._width + len(handed)
             self._width = max(_NARROWEST, min(width, slots.widest()))
@@ -132,7 +133,7 @@ class Lane:
             try:
                 with self._open_session() as session:
                     begin_keyed_work(raw(session), patience=4)
-                    record(session, handed, self._clock(), check_route=not self._proven)
+                    record(session, handed, self._clock())
                     session.commit()
                 return
             except DATABASE_TROUBLE as error:

@@ -64,7 +64,7 @@ def compose(parcel: Parcel, *, tracked: bool) -> Email:
     footer, text, headers = escape(signature), f"{text.rstrip()}\n\n-- \n{signature}\n", {}
     if parcel.marketing:
         leave = links.preferences_url(studio.id, parcel.member_id) if parcel.member_id else "#"
-        footer += f'<br><a href="{escape(leave)}" style="color:#5b6562">Unsubscribe</a>'
+        footer += f'<br><a href="{escape(leave)}" clicktracking="off" style="color:#5b6562">Unsubscribe</a>'
         if parcel.member_id:
             text += f"Unsubscribe: {leave}\n"
             headers = {
@@ -93,7 +93,7 @@ def _heading(studio: Studio) -> str:
 def _is_own_link(definitions: Definitions, value: str) -> bool:
     """A landing page, a location's link or the studio's website. Any other value stays text."""
     return value.startswith(("http://", "https://")) and (
-        (value.startswith(f"{settings().public_url}/") and value.split() == [value])
+        (value.startswith(f"{settings().public_url}/p/") and value.split() == [value])
         or value == definitions.studio.website
         or any(value == location.link for location in definitions.locations.values())
     )

@@ -28,6 +28,10 @@ def confirmation_url(studio_id: UUID, signup_id: UUID) -> str:
     return link_to(f"/confirm/{_token('confirm', studio_id, signup_id)}")
 
 
+def is_preferences_url(url: str) -> bool:
+    return "/m/unsubscribe/" in url
+
+
 def callback_url(kind: str, studio_id: UUID) -> str:
     return link_to(f"/hooks/{kind}/{studio_id}")
 

@@ -20,7 +20,7 @@ from engine.messages.rules import CAP_PERIOD, Clear, Hold, Skip, counts_towards_
 from engine.messages.suppression import suppressed_among
 from engine.models.members import Member
 from engine.models.messages import PREVIEW, Message
-from engine.models.rows import as_json, fetch, update_all
+from engine.models.rows import BY_IDS, as_json, fetch, update_all
 from engine.models.tenancy import studio_id_of
 from engine.records.intake import look_again
 from engine.workflows.setup import Setup, hold_setup
@@ -31,7 +31,7 @@ CHANNELS = ("email", "sms", "push", "webhook")
 _HAS_INPUTS = "EXISTS (SELECT FROM inputs i WHERE i.member_id = t.member_id)"
 _DUE = f"""
     JOIN members m ON (m.studio_id, m.id) = (t.studio_id, t.member_id)
-    WHERE t.studio_id = %s AND t.status = 'queued' AND t.channel = ANY(%s) AND t.send_at <= %s
+    WHERE t.studio_id = %s AND t.status = 'queued' AND t.channel = {{}} AND t.send_at <= %s
       AND NOT {_HAS_INPUTS} AND {NOT_SET_ASIDE.format("t", "member_id")} AND {NOT_HELD}
     ORDER BY t.send_at, t.id LIMIT %s FOR NO KEY UPDATE OF m, t SKIP LOCKED"""
 _CLAIM_COLUMNS = (
@@ -61,7 +61,7 @@ class Claim:
 class Result:
     message_id: UUID
     # "queued" only when the provider certainly did not take it, or deduplicates; then give `retry_at`.
-    status: Literal["sent", "failed", "unknown", "queued"]
+    status: Literal["sent", "failed", "skipped", "unknown", "queued"]
     reason: str | None = None
     provider_id: str | None = None
     retry_at: datetime | None = None
@@ -87,13 +87,13 @@ def claim_within(
 ) -> Claim:
     """For a holder of the set-up. `find_room` is called as late as possible, as it may keep others waiting."""
     db, result, studio = raw(session), Claim(setup), setup.definitions.studio
-    messages = fetch(db, Message, _DUE, [studio.id, list(channels), now, limit])
+    # Only one channel, named as such, is read in the index's order; otherwise the whole backlog is sorted.
+    which, named = ("%s", *channels) if len(channels) == 1 else ("ANY(%s)", list(channels))
+    messages = fetch(db, Message, _DUE.format(which), [studio.id, named, now, limit])
     if not messages:
         return result
     member_ids = list({message.member_id for message in messages})
-    members = {
-        m.id: m for m in fetch(db, Member, "WHERE studio_id = %s AND id = ANY(%b)", [studio.id, member_ids])
-    }
+    members = {m.id: m for m in fetch(db, Member, BY_IDS, [studio.id, member_ids])}
     holds, counted = _journey_holds(db, setup, messages), _counted(db, member_ids, now)
     suppressed = suppressed_among(db, studio.id, (a for m in members.values() for a in (m.email, m.phone)))
     maybe_sent = maybe_sent_at(db, messages, members, studio)
@@ -135,8 +135,7 @@ def _journey_holds(db: Connection, setup: Setup, messages: Sequence[Message]) ->
     holds = {}
     for message_id, is_current, status, workflow_id, has_inputs in db.execute(
         f"""SELECT t.id, j.message_id = t.id AND j.ended_at IS NULL, j.status, j.workflow_id, {_HAS_INPUTS}
-            FROM messages t JOIN journeys j ON (j.studio_id, j.id) = (t.studio_id, t.journey_id)
-            WHERE t.studio_id = %s AND t.id = ANY(%b)""",
+            FROM messages t {BY_IDS} JOIN journeys j ON (j.studio_id, j.id) = (t.studio_id, t.journey_id)""",
         [setup.definitions.studio.id, [message.id for message in messages]],
     ):
         if not is_current:
@@ -168,14 +167,15 @@ def settle(session: Session, results: Sequence[Result], now: datetime) -> None:
         """UPDATE messages t SET status = r.status, send_at = r.retry_at, lease_until = NULL,
                reason = CASE WHEN t.undelivered_at IS NULL THEN r.reason ELSE t.reason END,
                provider_id = coalesce(r.provider_id, t.provider_id), attempts = t.attempts - (NOT r.counts)::int,
-               sent_at = CASE WHEN r.status <> 'queued' THEN t.sent_at END,
+               sent_at = CASE WHEN r.status NOT IN ('queued', 'skipped') THEN t.sent_at END,
                settled_at = CASE WHEN r.status <> 'queued' THEN coalesce(t.settled_at, %s) END
-           FROM json_to_recordset(%s) r(message_id uuid, status text, reason text, provider_id text,
-                                        retry_at timestamptz, marked_at timestamptz, counts boolean)
-           WHERE t.studio_id = %s AND t.id = r.message_id AND t.sent_at = coalesce(r.marked_at, t.sent_at)
+           FROM (SELECT %s::uuid AS studio_id, * FROM json_to_recordset(%s)
+                 r(message_id uuid, status text, reason text, provider_id text, retry_at timestamptz,
+                   marked_at timestamptz, counts boolean) OFFSET 0) r
+           WHERE (t.studio_id, t.id) = (r.studio_id, r.message_id) AND t.sent_at = coalesce(r.marked_at, t.sent_at)
              AND (t.status = 'sending' OR r.status = 'sent' AND t.status IN ('unknown', 'sent'))
            RETURNING t.member_id, t.status""",
-        [now, as_json(results), studio_id_of(session)],
+        [now, studio_id_of(session), as_json(results)],
     )
     look_again(session, {member_id for member_id, status in settled if status != "queued"}, now)
 

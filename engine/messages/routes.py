@@ -9,14 +9,20 @@ from sqlalchemy.orm import Session
 from engine.database import Connection, raw
 from engine.messages.credentials import decrypt
 from engine.messages.providers.base import Outcome, Parcel, Sender
+from engine.messages.providers.onesignal import OneSignal
+from engine.messages.providers.sendgrid import SendGrid
 from engine.messages.providers.smtp import Smtp, installation_mail
 from engine.messages.providers.smtp_pool import Server
+from engine.messages.providers.twilio import Twilio
+from engine.messages.providers.webhook import Webhooks
 from engine.messages.slots import SHARED_ROUTE
 from engine.models.messages import PREVIEW, Provider
 from engine.models.rows import fetch
 from engine.workflows.setup import Setup, setup_of
 
 MEMBER_CHANNELS = ("email", "sms", "push")
+NOUNS = {"email": "emails", "sms": "texts", "push": "push notifications", "webhook": "webhook calls"}
+CHANNEL_OF = {"smtp": "email", "sendgrid": "email", "twilio": "sms", "onesignal": "push"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,8 @@ def route_of(session: Session, channel: str, setup: Setup | None = None) -> Rout
     setup = setup or setup_of(session)
     if setup.definitions.studio.preview_only:
         return Route(PREVIEW)
+    if channel == "webhook":
+        return Route("webhook", Webhooks())
     if own := _load(raw(session), setup).get(channel):
         return own
     if channel == "email" and (shared := installation_mail()):
@@ -52,11 +60,18 @@ def channels_without_provider(session: Session) -> set[str]:
     return {channel for channel in MEMBER_CHANNELS if route_of(session, channel, setup).sender is None}
 
 
-def sender_for(provider: Provider) -> Sender:
+def _sender_for(provider: Provider) -> Sender:
     secret = decrypt(provider.encrypted_secret) if provider.encrypted_secret else ""
     if secret is None:
         return _Unreadable()
     options = provider.options
+    match provider.kind:
+        case "sendgrid":
+            return SendGrid(secret, **options)
+        case "twilio":
+            return Twilio(secret, **options)
+        case "onesignal":
+            return OneSignal(secret, **options)
     server = Server(options["host"], options["port"], options["security"], options["username"], secret)
     return Smtp(server, options["from_address"], options["from_name"])
 
@@ -66,7 +81,7 @@ def _load(db: Connection, setup: Setup) -> dict[str, Route]:
         routes = _own_routes.get(setup)
     if routes is None:
         providers = fetch(db, Provider, "WHERE studio_id = %s", [setup.definitions.studio.id])
-        routes = {row.channel: Route(row.kind, sender_for(row), row.per_minute) for row in providers}
+        routes = {row.channel: Route(row.kind, _sender_for(row), row.per_minute) for row in providers}
         with _lock:
             _own_routes[setup] = routes
     return routes

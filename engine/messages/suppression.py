@@ -15,15 +15,14 @@ from engine.models.tenancy import studio_id_of
 Cause = Literal["bounced", "complained", "stopped"]
 
 
-def suppress(session: Session, addresses: Iterable[str | None], cause: Cause, now: datetime) -> None:
+def suppress(session: Session, address: str | None, cause: Cause, now: datetime) -> None:
     """A complaint outranks a bounce, in whichever order they come."""
-    if folded := _folded(addresses):
+    if address:
         raw(session).execute(
-            """INSERT INTO suppressions (studio_id, address, reason, created_at)
-               SELECT %s, unnest(%s::text[]), %s, %s
+            """INSERT INTO suppressions (studio_id, address, reason, created_at) VALUES (%s, %s, %s, %s)
                ON CONFLICT (studio_id, address) DO UPDATE SET reason = excluded.reason
                WHERE suppressions.reason = 'bounced'""",
-            [studio_id_of(session), folded, cause, now],
+            [studio_id_of(session), address.lower(), cause, now],
         )
 
 
@@ -34,8 +33,6 @@ def lift(session: Session, address: str, cause: Cause) -> None:
 def suppressed_among(db: Connection, studio_id: UUID, addresses: Iterable[str | None]) -> dict[str, str]:
     """The cause, by address in lower case."""
     query = "SELECT address, reason FROM suppressions WHERE studio_id = %s AND address = ANY(%b::text[])"
-    return dict(db.execute(query, [studio_id, _folded(addresses)]).fetchall())
-
-
-def _folded(addresses: Iterable[str | None]) -> list[str]:
-    return sorted({address.lower() for address in addresses if address})
+    return dict(
+        db.execute(query, [studio_id, [address.lower() for address in addresses if address]]).fetchall()
+    )

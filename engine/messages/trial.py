@@ -5,14 +5,13 @@ from sqlalchemy.orm import Session
 from engine import values
 from engine.database import raw
 from engine.errors import Conflict, Invalid
+from engine.journeys.history import SKIP_REASONS
 from engine.messages.providers.base import Parcel
-from engine.messages.routes import route_of
+from engine.messages.routes import NOUNS, route_of
 from engine.messages.suppression import suppressed_among
 from engine.messages.text import Rendered
 from engine.operations.state import sending_is_held
 from engine.workflows.setup import definitions_of
-
-_NOUNS = {"email": "email", "sms": "texts", "push": "push notifications"}
 
 
 def send_test(session: Session, channel: str, address: str, subject: str | None, body: Rendered) -> None:
@@ -33,7 +32,7 @@ def _send_now(
     if studio.preview_only:
         raise Conflict("A demo studio sends nothing outside.")
     if sender is None:
-        raise Conflict(f"Nothing is set up to send {_NOUNS[channel]} yet. Add a provider in Settings.")
+        raise Conflict(f"Nothing is set up to send {NOUNS[channel]} yet. Add a provider in Settings.")
     if sending_is_held(session):
         raise Conflict("Nothing is sent until the operator releases this restored installation.")
     try:
@@ -46,5 +45,7 @@ def _send_now(
     if channel != "push" and suppressed_among(raw(session), studio.id, [address]):
         raise Conflict(f"{address} gets nothing, after a bounce, a spam complaint or a STOP.")
     outcome = sender.send(Parcel(definitions, address, subject, body, marketing=marketing))
+    if outcome.kind == "skipped":
+        raise Conflict(f"The provider sent nothing, as {SKIP_REASONS[outcome.reason or '']}.")
     if outcome.kind != "sent":
         raise Conflict(outcome.reason)

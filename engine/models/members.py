@@ -27,6 +27,7 @@ class Member(StudioOwned):
         Index(None, "studio_id", "id", postgresql_where=text("needs_geocoding")),
         Index(None, "external_id", "studio_id", unique=True),
         Index("members_email_idx", text("lower(email)")),
+        Index(None, "phone", postgresql_where=text("phone IS NOT NULL")),
         Index("members_search_idx", text(SEARCH_WORDS), postgresql_using="gin"),
         Index(None, "studio_id", "wake_at", postgresql_where=text("wake_at IS NOT NULL")),
         # Every event updates its member. With room on the page, that touches none of the indexes.

@@ -29,7 +29,13 @@ class Message(StudioOwned):
         Index(None, "studio_id", "channel", "send_at", "id", postgresql_where=text("status = 'queued'")),
         Index(None, "channel", postgresql_where=text("status = 'sending'")),
         # The log's filters, for what is rare among a studio's messages.
-        Index(None, "status", "studio_id", "id", postgresql_where=text("status NOT IN ('sent', 'sending')")),
+        Index(
+            None,
+            "status",
+            "studio_id",
+            "id",
+            postgresql_where=text("status IN ('failed', 'unknown', 'skipped', 'cancelled')"),
+        ),
         Index(
             "messages_other_channels_idx",
             "channel",

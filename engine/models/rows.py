@@ -14,6 +14,9 @@ from engine.models.base import Base
 
 M = TypeVar("M", bound=Base)
 
+# Takes a studio and a list of ids. Given the studio as a constant, a plan without statistics reads all its rows.
+BY_IDS = "JOIN (SELECT %s::uuid, unnest(%b::uuid[])) k(studio, id) ON (t.studio_id, t.id) = (k.studio, k.id)"
+
 
 @cache
 def _plain(model: type[Base]) -> type:

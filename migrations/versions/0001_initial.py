@@ -273,6 +273,13 @@ def upgrade() -> None:
         op.f("members_external_id_studio_id_idx"), "members", ["external_id", "studio_id"], unique=True
     )
     op.create_index(
+        op.f("members_phone_idx"),
+        "members",
+        ["phone"],
+        unique=False,
+        postgresql_where=sa.text("phone IS NOT NULL"),
+    )
+    op.create_index(
         "members_search_idx",
         "members",
         [
@@ -1166,7 +1173,7 @@ def upgrade() -> None:
         "messages",
         ["status", "studio_id", "id"],
         unique=False,
-        postgresql_where=sa.text("status NOT IN ('sent', 'sending')"),
+        postgresql_where=sa.text("status IN ('failed', 'unknown', 'skipped', 'cancelled')"),
     )
     op.create_index(
         op.f("messages_step_id_studio_id_journey_id_idx"),

@@ -17,7 +17,7 @@ from engine.models.events import Event
 from engine.models.journeys import Journey
 from engine.models.members import Member, Note, StaffTask
 from engine.models.pages import Signup, SignupForm
-from engine.models.studios import CustomField, Page, Template
+from engine.models.studios import CustomField, Endpoint, Page, Template
 from engine.workflows.drafts import find_workflow, save_document
 from engine.workflows.lifecycle import publish
 from engine.workflows.segments import save_segment
@@ -32,9 +32,11 @@ OPEN = {
     "api_docs",
     "health",
     "joining",
+    "message_links",
     "metrics",
     "passwords",
     "personal_links",
+    "provider_hooks",
     "sign_in",
     "signing_up",
     "start",
@@ -57,6 +59,7 @@ CONSTANTS = {
     "members_editing:action": "pause",
     "signing_up:key": "no-such-form",
     "signing_up:slug": "no-such-studio",
+    "provider_kind": "smtp",
     "studio_id": uuid4(),
     "tasks:change": "take",
     "token": "no-such-token",
@@ -76,7 +79,6 @@ SAMPLES = {
     "segment_key": lambda session, _: (
         save_segment(session, None, MARK, {"field": "member.email", "operator": "empty"}, utcnow()).key
     ),
-    "template_key": lambda session, _: saved(session, Template(key="zeb", name=MARK, body=MARK)).key,
     "task_id": lambda session, sample: (
         saved(session, StaffTask(member_id=sample("member_id"), text=MARK, author=MARK)).id
     ),
@@ -92,6 +94,8 @@ SAMPLES = {
         ).id
     ),
     "api_key_id": lambda session, _: find_api_key(session, create_api_key(session, MARK, MARK))[0].id,
+    "endpoint_key": lambda session, _: saved(session, Endpoint(key="zeb", name=MARK)).key,
+    "template_key": lambda session, _: saved(session, Template(key="zeb", name=MARK, body=MARK)).key,
     "field_key": lambda session, _: saved(session, CustomField(key="zeb", name=MARK, type="text")).key,
     "message_id": lambda session, _: queued_message(session, subject=MARK, body=MARK, provider="preview").id,
     "api_fates:event_id": lambda session, sample: (

@@ -21,6 +21,7 @@ from engine.workflows import lifecycle
 from engine.workflows.drafts import save_document
 from engine.workflows.setup import definitions_of
 
+BROWSER = {"User-Agent": "Mozilla/5.0 (iPhone) AppleWebKit/605.1.15 Safari/604.1", "Accept-Language": "en"}
 EMAIL = {"type": "send_email", "subject": "Hello {{ member.first_name }}", "body": "See you soon."}
 TEXT = {"type": "send_sms", "body": "See you soon."}
 PUSH = {"type": "send_push", "subject": "Hello", "body": "See you soon."}
@@ -100,3 +101,7 @@ def queued_message(session, **columns):
 
 def members(session):
     return {row.external_id: row for row in every(session, Member)}
+
+
+def texting(name="ana", phone="+12025550142"):
+    return member(name, phone=phone, sms_consent=True)

@@ -1,12 +1,21 @@
 """Delivery by real workers, which are killed and frozen in mid-send."""
 
+import os
 import signal
 from collections import Counter
 
+import httpx
 import pytest
+from bs4 import BeautifulSoup
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
+from engine.database import connect as connect_database
+from engine.models.studios import Studio
+from engine.models.tenancy import scope_to
 from tests.installation import Installation, wait_until
-from tests.messaging.outbox import EMAIL, member
+from tests.messaging.outbox import BROWSER, EMAIL, TEXT, member, texting
+from tests.messaging.provider_server import ProviderServer, connect
 from tests.smtp_sink import SILENCE, SmtpSink
 
 
@@ -17,16 +26,23 @@ def mail():
 
 
 @pytest.fixture(scope="module")
-def regulars(mail):
-    with Installation(SMTP_URL=mail.url, WORKERS="2") as regulars:
+def twilio():
+    with ProviderServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def regulars(mail, twilio):
+    settings = {"SMTP_URL": mail.url, "TWILIO_URL": twilio.url, "SECRET_KEY": os.environ["SECRET_KEY"]}
+    with Installation(WORKERS="2", **settings) as regulars:
         regulars.start()
         regulars.client = regulars.api(regulars.create_studio())
         yield regulars
 
 
-def enter(regulars, key, steps, people):
+def enter(regulars, key, steps, people, **more):
     document = {"name": key, "entry": "once", "trigger": {"event": f"custom.{key}"}, "steps": steps}
-    regulars.client.put(f"/workflows/{key}", json=document).raise_for_status()
+    regulars.client.put(f"/workflows/{key}", json=document | more).raise_for_status()
     regulars.client.post(f"/workflows/{key}/publish").raise_for_status()
     events = [{"id": f"{key}-{one['id']}", "type": f"custom.{key}", "member": one} for one in people]
     regulars.client.post("/events", json=events).raise_for_status()
@@ -34,6 +50,22 @@ def enter(regulars, key, steps, people):
 
 def completed(regulars, key):
     return regulars.client.get(f"/workflows/{key}/stats").json()["completed"]
+
+
+def test_whoever_does_not_open_the_email_in_time_gets_a_text(regulars, mail, twilio):
+    database = connect_database(regulars.database_url)
+    with Session(database) as session:
+        scope_to(session, session.scalar(select(Studio.id)))
+        connect(session, "twilio")
+    database.dispose()
+    mail.received.clear()
+    step = EMAIL | {"wait_for": "opened", "max_wait": {"seconds": 4}, "else": [TEXT]}
+    with httpx.Client(headers=BROWSER, trust_env=False, verify=False) as reader:
+        enter(regulars, "nudge", [step], [texting("ana"), texting("ben", "+12025550143")], purpose="service")
+        [anas] = [received for received in mail.wait_for(2) if received.to == "ana@example.com"]
+        reader.get(BeautifulSoup(anas.html, "html.parser").img["src"]).raise_for_status()
+    wait_until(lambda: completed(regulars, "nudge") == 2)
+    assert [request.data["To"] for request in twilio.requests] == ["+12025550143"]
 
 
 def test_killed_and_frozen_workers_leave_a_few_unknown_and_no_duplicate(regulars, mail):

@@ -1,7 +1,10 @@
 """Email through a mail server, and each way that can go wrong."""
 
+from collections import Counter
+
 import pytest
 
+from engine.messages import lane
 from engine.messages.providers import smtp_pool
 from engine.models.journeys import Journey
 from engine.models.messages import RouteState
@@ -73,6 +76,14 @@ def test_a_refusal_touches_one_member_and_only_a_missing_mailbox_is_a_bounce(ses
         ("completed", None),
     ]
     assert [people[name].status for name in ("ana", "ben")] == ["subscribed", "bounced"]
+
+
+def test_one_refusal_that_blames_the_sender_holds_nobody_else(session, sink, monkeypatch):
+    monkeypatch.setattr(lane, "_GATHER_SECONDS", 30)
+    sink.replies["ana@example.com"] = "554 5.7.1 Relay access denied"
+    start(session, members=[member(name) for name in ("ana", "ben", "cy", "di")])
+    assert Counter(message.status for message in deliver(session)) == {"sent": 3, "queued": 1}
+    assert not every(session, RouteState)
 
 
 def test_a_dead_server_uses_up_no_attempts(session, configure):

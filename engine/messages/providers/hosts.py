@@ -8,7 +8,7 @@ from requests_hardened.ip_filter import get_ip_address
 from engine.messages.providers.base import Outcome, Parcel
 from engine.settings import settings
 
-PRIVATE = "is a private address. The operator can allow those with ALLOW_PRIVATE_HOSTS=true."
+PRIVATE = "is at a private address. The operator can allow those with ALLOW_PRIVATE_HOSTS=true."
 DEAD_LINKS = (
     "Marketing email is held, because its unsubscribe link would only work on the server itself. "
     "The operator must set PUBLIC_URL to the address at which members reach Regulars."

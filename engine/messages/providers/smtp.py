@@ -33,6 +33,10 @@ class Smtp:
     from_address: str
     from_name: str | None = None
 
+    @property
+    def mail_host(self) -> str:
+        return self.server.host
+
     def send(self, parcel: Parcel) -> Outcome:
         if held := hold_for_dead_links(parcel, self.server.host):
             return held

@@ -1,0 +1,82 @@
+"""What the providers that are reached over HTTP share."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from functools import cache
+from time import time
+from typing import Any
+
+import httpx
+
+from engine.messages.providers.base import Outcome
+from engine.models.base import Json
+
+CONNECT_SECONDS, REPLY_SECONDS = 10, 30
+_LONGEST_WAIT = 24 * 3600
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+
+
+def call(
+    name: str,
+    url: str,
+    read: Callable[[httpx.Response], Outcome],
+    *,
+    deduplicates: bool = False,
+    **request: Any,
+) -> Outcome:
+    """Posts, and leaves to `read` the answers that differ between providers: 2xx and most of 4xx."""
+
+    def doubtful(what: str, wait: float = 0) -> Outcome:
+        if deduplicates:
+            return Outcome("deferred", f"{name} {what}.", wait=wait)
+        return Outcome(
+            "unknown", f"{name} {what}, so it may or may not have gone out. It was not sent again."
+        )
+
+    try:
+        response = _client().post(
+            url, timeout=httpx.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS), **request
+        )
+    except _NEVER_SENT:
+        return Outcome("unavailable", f"Could not connect to {name}.")
+    except httpx.RequestError:
+        return doubtful("did not answer")
+    status, wait = response.status_code, seconds_asked(response.headers.get("Retry-After"))
+    if status == 429:
+        reset = response.headers.get("X-RateLimit-Reset", "")
+        wait = wait or (_bounded(int(reset) - time()) if reset.isdecimal() else 0)
+        return Outcome("unavailable", f"{name} asked us to slow down.", wait=max(wait, 1))
+    if status == 503:
+        return Outcome("unavailable", f"{name} is out of service.", wait=wait)
+    if status >= 500:
+        return doubtful(f"answered with an error ({status})", wait)
+    if status == 401:
+        return Outcome("misconfigured", f"{name} refused the credentials.")
+    if status == 404 or response.is_redirect:
+        return Outcome("misconfigured", f"{name} does not know this account ({status}).")
+    return read(response)
+
+
+def json_of(response: httpx.Response) -> Json:
+    with suppress(ValueError):
+        if isinstance(body := response.json(), dict):
+            return body
+    return {}
+
+
+def seconds_asked(retry_after: str | None) -> float:
+    with suppress(ValueError, OverflowError):
+        if retry_after and retry_after.isdecimal():
+            return _bounded(int(retry_after))
+        return _bounded(parsedate_to_datetime(retry_after or "").timestamp() - time())
+    return 0
+
+
+def _bounded(seconds: float) -> float:
+    return max(0, min(seconds, _LONGEST_WAIT))
+
+
+@cache
+def _client() -> httpx.Client:
+    return httpx.Client(headers={"User-Agent": "Regulars"})
