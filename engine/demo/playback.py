@@ -17,7 +17,6 @@ from engine.journeys.rounds import Round
 from engine.journeys.state import MemberState
 from engine.journeys.timeline import catch_up, fire_timers, next_timer
 from engine.messages.rules import Clear, Hold, Skip, counts_towards_cap, judge
-from engine.models.base import id_at
 from engine.models.events import Event
 from engine.models.messages import PREVIEW, Message
 from engine.models.rows import insert_all, plain
@@ -30,6 +29,11 @@ _TROUBLE, _FAILURES = timedelta(days=2), 3
 _COMPLAINT = "The mail server refused the message: 552 Mailbox full."
 
 
+def _id_at(moment: datetime, serial: int) -> UUID:
+    """A version 7 UUID, which starts with its time."""
+    return UUID(int=int(moment.timestamp() * 1000) << 80 | 0x7000_8000 << 48 | serial)
+
+
 class _Backdated(Batch):
     """Lists are ordered by id, so each new row gets the id that it would have had at the time."""
 
@@ -38,7 +42,7 @@ class _Backdated(Batch):
     def add(self, row: Any) -> None:
         made_at = (getattr(row, name, None) for name in ("arrived_at", "created_at", "started_at"))
         if hasattr(row, "id"):
-            row.id = id_at(next(filter(None, made_at)), next(self._serials))
+            row.id = _id_at(next(filter(None, made_at)), next(self._serials))
         super().add(row)
 
 
@@ -48,7 +52,7 @@ def play(session: Session, lives: list[Life], start: datetime, now: datetime) ->
     batch.batch = _Backdated(batch.db, batch.batch.setup, batch.batch.downtime)
     members = [new_member(batch.studio_id, life.external_id, life.first_seen) for life in lives]
     for member in members:
-        member.id = id_at(member.created_at, randbits(46))
+        member.id = _id_at(member.created_at, randbits(46))
     insert_all(batch.db, members)
     stage = _Stage({member.id: life for member, life in zip(members, lives, strict=True)}, now)
     batch.run(members, then=stage.live)

@@ -17,11 +17,6 @@ def new_id() -> UUID:
     return uuid7()
 
 
-def id_at(moment: datetime, serial: int = 0) -> UUID:
-    """Ids sort by when they were made. This is the lowest of a moment, plus `serial`."""
-    return UUID(int=int(moment.timestamp() * 1000) << 80 | 0x7000_8000 << 48 | serial)
-
-
 def utcnow() -> datetime:
     return datetime.now(UTC)
 

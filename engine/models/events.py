@@ -8,6 +8,8 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from engine.models.base import Base, CreatedAt, Id, JsonObject, StudioOwned, TextList, in_studio, refers_to
 
+FROM_THE_FEED = "source = 'api' AND NOT history"
+
 
 class Event(StudioOwned):
     __tablename__ = "events"
@@ -20,6 +22,7 @@ class Event(StudioOwned):
         Index(None, "member_id", "occurred_at"),
         # For the event log's filter. As an expression, it cannot lure the engine's look-ups by member.
         Index("events_by_type_idx", text("lower(type)"), "studio_id", "id"),
+        Index("events_from_the_feed_idx", "studio_id", "arrived_at", postgresql_where=text(FROM_THE_FEED)),
     )
 
     id: Mapped[Id]

@@ -4,7 +4,7 @@ import pytest
 
 from engine.errors import Invalid
 from engine.insight.feed import alert_owners, silent_since
-from engine.models.base import id_at, utcnow
+from engine.models.base import utcnow
 from engine.models.events import Event, SetAside
 from engine.models.journeys import Journey
 from engine.models.members import StaffTask
@@ -104,7 +104,7 @@ def feed(desk, moments, **more):
         Event.__table__.delete().where(Event.member_id == member.id, Event.type == "member.updated")
     )
     desk.session.add_all(
-        Event(id=id_at(at), member_id=member.id, type="custom.ping", occurred_at=at, arrived_at=at, **more)
+        Event(member_id=member.id, type="custom.ping", occurred_at=at, arrived_at=at, **more)
         for at in moments
     )
     desk.session.commit()

@@ -3,9 +3,10 @@ from urllib.parse import urlencode
 from sqlalchemy import select
 
 from engine.conditions.queries import count_members
+from engine.database import raw
 from engine.models.base import utcnow
 from engine.models.journeys import Journey
-from engine.models.members import Member
+from engine.models.members import SEARCH_WORDS, Member
 from engine.models.studios import Location, Segment
 from engine.records import finding
 from engine.workflows.segments import save_segment
@@ -115,3 +116,10 @@ def test_a_segment_in_use_is_kept_and_names_are_unique(desk, admin, session):
     assert "Add a condition." in admin.post(f"{admin.home}/segments/new", data={"name": "Empty"}).text
     admin.post(f"{admin.home}/segments/spare/delete")
     assert [link.text for link in admin.page("/segments").select(".title-link")] == ["Used"]
+
+
+def test_the_search_has_an_index(session):
+    db = raw(session)
+    db.execute("SET LOCAL enable_seqscan = off")
+    plan = db.execute(f"EXPLAIN SELECT FROM members WHERE {SEARCH_WORDS} @@ 'ana:*'").fetchall()
+    assert "members_search_idx" in str(plan)

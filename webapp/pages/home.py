@@ -36,7 +36,7 @@ def index() -> str:
     db, now = session(), utcnow()
     events = db.scalars(select(Event).order_by(Event.id.desc()).limit(_RECENT)).all()
     messages = db.scalars(select(Message).order_by(Message.id.desc()).limit(_RECENT)).all()
-    last_event = last_event_at(db, now)
+    last_event = last_event_at(db)
     return render_template(
         "home/index.html",
         troubles=troubles_of(db, now),
