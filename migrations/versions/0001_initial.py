@@ -596,6 +596,13 @@ def upgrade() -> None:
         postgresql_where=sa.text("external_id IS NOT NULL"),
     )
     op.create_index(
+        "events_from_the_feed_idx",
+        "events",
+        ["studio_id", "arrived_at"],
+        unique=False,
+        postgresql_where=sa.text("source = 'api' AND NOT history"),
+    )
+    op.create_index(
         op.f("events_member_id_occurred_at_idx"), "events", ["member_id", "occurred_at"], unique=False
     )
     op.create_index(
