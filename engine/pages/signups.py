@@ -15,6 +15,7 @@ from engine.models.rows import insert_all
 from engine.models.tenancy import studio_id_of
 from engine.pages.content import SignupContent, member_details
 from engine.records.intake import accept, new_member
+from engine.records.merging import set_opt_out
 from engine.records.parsing import NewEvent
 from engine.text import fold
 from engine.workflows.setup import definitions_of
@@ -72,10 +73,10 @@ def confirm(session: Session, signup: Signup, form: SignupForm, now: datetime) -
         row = new_member(studio_id, None, now)
         # At once, so that the next sign-up or event finds them before their own events are processed.
         row.email = signup.email
+        # Dated now, so that it outranks the opt-out of an erased member with this address.
+        set_opt_out(row, not entry.email_wording, now)
         insert_all(db, [row])
         details |= {"email": signup.email, "source": form.name, "sms_consent": bool(entry.sms_wording)}
-        if not entry.email_wording:
-            details["status"] = "unsubscribed"
         member_id, events = row.id, [NewEvent("member.created", row.id, {"member": details})]
     if content.tag:
         events.append(NewEvent("tag.added", member_id, {"tag": content.tag}, fold(content.tag)))

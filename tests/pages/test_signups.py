@@ -10,7 +10,8 @@ from engine.models.base import utcnow
 from engine.models.pages import Signup
 from engine.pages import signups
 from engine.pages.confirmations import forget_expired, mail_next
-from tests.admin.fixtures import Client, parsed
+from tasks.signups import mail_confirmations
+from tests.admin.fixtures import Client, parsed, unique_email
 from tests.api.client import WELCOME, event
 from tests.pages.editors import question, save_form
 from webapp.pages.member_pages import signing_up
@@ -178,3 +179,11 @@ def test_a_failed_email_is_shown_and_tried_again(sign_up, owner, session, sink):
     sink.replies.clear()
     assert not mail_next(session, utcnow())
     assert mail_next(session, utcnow() + timedelta(minutes=5)) and len(sink.received) == 1
+
+
+def test_the_job_mails_everything_that_is_due(sign_up, sink):
+    addresses = {unique_email(), unique_email()}
+    for address in addresses:
+        sign_up(ANA | {"email": address})
+    mail_confirmations()
+    assert addresses <= {mail.to for mail in sink.received}
