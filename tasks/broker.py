@@ -13,6 +13,7 @@ from uuid import UUID
 from dramatiq import Message
 from dramatiq.brokers.redis import RedisBroker
 from redis import Redis, RedisError
+from redis import TimeoutError as RedisTimeout
 from sqlalchemy import Engine, event
 from sqlalchemy.orm import Session
 
@@ -26,6 +27,8 @@ from tasks.consumer import BlockingBroker
 HORIZON = timedelta(minutes=1)
 # How long a wake-up that never started blocks its twins.
 _PATIENCE_MS = 4000
+_REST_SECONDS = 5
+_hung_until = 0.0
 
 log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., None])
@@ -67,15 +70,28 @@ def wake(actor: str, *args: Any, queue: str = "default", at: datetime | None = N
         return
     delay_ms = max(0, ceil(wait / timedelta(milliseconds=1)))
     key = _key(actor, *texts, *([f"{at:%M%S%f}"] if delay_ms else []))
-    try:
+
+    def enqueue() -> None:
         if redis_client().set(key, 1, nx=True, px=delay_ms or _PATIENCE_MS):
             message: Message[Any] = Message(
                 queue_name=queue, actor_name=actor, args=texts, kwargs={}, options={}
             )
             # Dramatiq rounds its clock down, and a wake-up that is early finds nothing due.
             broker().enqueue(message, delay=delay_ms + 1 if delay_ms else None)
-    except RedisError as error:
-        log.warning("Could not wake %s: %s", actor, error)
+
+    try_redis(f"wake {actor}", enqueue)
+
+
+def try_redis(purpose: str, action: Callable[[], None]) -> None:
+    """For what can be lost. A Redis that hangs is left alone for a while, or each request would wait for it."""
+    global _hung_until
+    if time.monotonic() >= _hung_until:
+        try:
+            action()
+        except RedisError as error:
+            log.warning("Could not %s: %s", purpose, error)
+            if isinstance(error, RedisTimeout):
+                _hung_until = time.monotonic() + _REST_SECONDS
 
 
 def actor(queue: str = "default", spacing: float = 0) -> Callable[[Function], Function]:

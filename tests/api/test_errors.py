@@ -50,6 +50,11 @@ def test_a_huge_body_is_refused(api):
     api("POST /events", data=b" " * (16 * 2**20 + 1), status=413)
 
 
+def test_a_huge_body_of_no_stated_length_is_not_cut_short(api):
+    unstated = {"wsgi.input_terminated": True, "CONTENT_LENGTH": "", "HTTP_TRANSFER_ENCODING": "chunked"}
+    api("POST /events", data=b"[]" + b" " * 16 * 2**20, status=413, environ_overrides=unstated)
+
+
 def test_a_failed_commit_is_never_a_202(api, session):
     api("GET /members")
 
@@ -67,7 +72,6 @@ def test_a_failed_commit_is_never_a_202(api, session):
 @pytest.fixture
 def two_a_minute(monkeypatch):
     monkeypatch.setattr(settings(), "api_rate_limit", 2)
-    monkeypatch.setattr(rate_limit, "_resting_until", 0)
     monkeypatch.setattr(rate_limit, "time", lambda: 45)
 
 

@@ -87,14 +87,18 @@ class ApiBlueprint(Blueprint):
                 return response
 
             vars(serve)["call"] = call
-            self.add_url_rule(rule, view_func=access.api_key(serve), methods=[method], merge_slashes=False)
+            self.add_url_rule(rule, view_func=access.api_key(serve), methods=[method])
             return view
 
         return register
 
 
-def json_body() -> Any:
-    return read_json(request.get_data())
+def json_body(*, exact: bool = False) -> Any:
+    data = request.get_data()
+    # Werkzeug cuts a chunked body short at the limit, rather than refusing it.
+    if request.content_length is None and len(data) == request.max_content_length:
+        abort(413)
+    return read_json(data, exact=exact)
 
 
 def found(row: T | None, noun: str, name: object) -> T:

@@ -1,14 +1,14 @@
 """Events: what happened in the booking system, and what came of it."""
 
-from flask import g, request
+from flask import g
 from pydantic import Field
 
 from engine.errors import Invalid, Problem
 from engine.models.base import Json, utcnow
 from engine.records.intake import accept
-from engine.records.parsing import MAX_EVENTS, parse_events, read_json
+from engine.records.parsing import MAX_EVENTS, parse_events
 from engine.records.refused import note_refusal
-from webapp.api.calls import SCHEMAS, Answer, ApiBlueprint, Query
+from webapp.api.calls import SCHEMAS, Answer, ApiBlueprint, Query, json_body
 from webapp.extensions import session
 
 blueprint = ApiBlueprint("events", __name__)
@@ -46,7 +46,7 @@ def send_events(query: Intake) -> Receipt:
     One event or an array of up to 1,000. They are all stored before the answer, or with a 422 none is.
     """
     try:
-        body = read_json(request.get_data(), exact=True)
+        body = json_body(exact=True)
         events, warnings = parse_events(body, g.definitions, utcnow())
     except Invalid as error:
         note_refusal(session(), error)

@@ -1,23 +1,17 @@
 """Counts each key's requests by the minute, in Redis. Without Redis nothing is counted and nothing refused."""
 
-import logging
 from dataclasses import dataclass
 from functools import lru_cache
-from time import monotonic, time
+from time import time
 from uuid import UUID
 
-from redis import RedisError
 from werkzeug.exceptions import TooManyRequests
 
 from engine.settings import settings
-from tasks.broker import redis_client
-
-log = logging.getLogger(__name__)
+from tasks.broker import redis_client, try_redis
 
 # Events are counted apart, so that a runaway report cannot cost the studio its bookings.
 EVENTS_FACTOR = 10
-_REST_AFTER_FAILURE = 10  # seconds, so that a hung Redis does not slow every request
-_resting_until = 0.0
 
 
 @dataclass
@@ -38,7 +32,6 @@ _tally = lru_cache(maxsize=4096)(_Tally)
 
 
 def count_request(key_id: UUID, *, events: bool) -> None:
-    global _resting_until
     limit = settings().api_rate_limit * (EVENTS_FACTOR if events else 1)
     if not limit:
         return
@@ -46,11 +39,7 @@ def count_request(key_id: UUID, *, events: bool) -> None:
     tally = _tally(f"requests:{key_id}:{events}:{minute}")
     tally.unreported += 1
     # A round trip for every request would slow events down, and a limit need not be exact to 0.1%.
-    if tally.unreported > limit // 1000 and monotonic() >= _resting_until:
-        try:
-            tally.report()
-        except RedisError as error:
-            log.warning("API requests cannot be counted", extra={"error": error})
-            _resting_until = monotonic() + _REST_AFTER_FAILURE
+    if tally.unreported > limit // 1000:
+        try_redis("count API requests", tally.report)
     if tally.total > limit:
         raise TooManyRequests(f"This key may make {limit:,} such requests a minute.", retry_after=60 - second)
