@@ -67,6 +67,7 @@ _SUMMARIES = {
 _SOURCES = {
     "api": "Your booking system",
     "engine": "Regulars",
+    "import": "An import",
     "member": "The member",
     "provider": "The provider",
 }

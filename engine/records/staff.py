@@ -13,12 +13,14 @@ from sqlalchemy.orm import Session
 from engine import values
 from engine.database import Lock, lock_studio
 from engine.errors import Conflict, Invalid, Problem
+from engine.journeys.enrolment import trigger_member
 from engine.journeys.rounds import Round
 from engine.journeys.state import MemberState
 from engine.models.base import Json
 from engine.models.events import SetAside
 from engine.models.members import Member, Note
 from engine.models.rows import insert_all
+from engine.models.workflows import Workflow
 from engine.records.intake import accept, new_member
 from engine.records.parsing import EventReader, NewEvent
 from engine.text import fold, quoted
@@ -92,6 +94,14 @@ def allow_texts(session: Session, member: Member, reason: str, actor: str, now: 
 
 def stop_texts(session: Session, member: Member, actor: str, now: datetime) -> None:
     update_member(session, member, {"sms_consent": False}, actor, now)
+
+
+def start_workflow(session: Session, member: Member, workflow: Workflow, actor: str, now: datetime) -> None:
+    """The workflow's entry rules still apply. Raises Conflict unless it is active and needs no record."""
+    batch = Round(session, now)
+    batch.claim([member.id])
+    trigger_member(session, workflow, member.id, now, source=actor)
+    _process(session, batch, member)
 
 
 def emit(session: Session, member: Member, events: Sequence[NewEvent], actor: str, now: datetime) -> None:

@@ -15,7 +15,7 @@ from engine.models.studios import CustomField
 from engine.models.tenancy import scope_to
 from engine.records.staff import add_tag
 from tests.admin.fixtures import parsed
-from tests.engine.story import delay, email, event, flow, person, tag
+from tests.engine.story import booking, delay, email, event, flow, person, tag
 from tests.members.desk import form_data, words
 
 
@@ -153,7 +153,7 @@ def test_staff_record_consent_to_texts_but_never_lift_a_stop(desk, staff, sessio
 
 def test_the_page_says_when_an_address_gets_nothing(desk, staff, session):
     member = desk.add(email="Ana@Example.com")
-    suppress(session, [member.email], "complained", utcnow())
+    suppress(session, member.email, "complained", utcnow())
     session.commit()
     assert "reported as spam" in words(staff.page(f"/members/{member.id}"))
 
@@ -189,3 +189,37 @@ def test_a_journey_is_paused_resumed_and_stopped_with_who_did_it(desk, staff):
     ]
     assert post(staff, member, f"journeys/{journey.id}/resume").status_code == 409
     assert post(staff, desk.add("ben"), f"journeys/{journey.id}/stop").status_code == 404
+
+
+def test_staff_start_only_workflows_that_are_meant_for_it(desk, staff):
+    desk.publish(flow("workflow.started", email("Hello"), entry="once", name="By hand"))
+    desk.publish(flow("member.created", email("Welcome")), "welcome")
+    member = desk.add()
+    assert [
+        words(button) for button in staff.page(f"/members/{member.id}").select("[action*='/start/'] button")
+    ] == ["By hand"]
+
+    post(staff, member, "start/main")
+    again = staff.get(post(staff, member, "start/main").location)
+    assert "which runs once" in again.text and len(desk.all(Journey)) == 1
+    assert post(staff, member, "start/welcome").status_code == 409
+
+
+def test_a_members_records_are_listed_latest_first(desk, staff):
+    desk.post(
+        *(
+            booking("created", f"b{n}", starts=f"{n % 28 + 1} 10:{n:02}", class_name=f"Class {n}")
+            for n in range(51)
+        ),
+        event("order.completed", order={"id": "o1", "total": "12.5"}),
+        event("package.credit_used", package={"id": "p1", "credits_left": 0}),
+        event(
+            "membership.started", membership={"id": "m1", "name": "Gold", "ends_at": "9999-12-31T00:00:00Z"}
+        ),
+    )
+    path = f"/members/{desk.member().id}/records"
+    first = staff.page(path)
+    last = parsed(staff.get(first.find("a", rel="next")["href"]))
+    assert [page.select_one("td strong").text for page in (first, last)] == ["Class 27", "Class 0"]
+    for kind, shown in (("order", "$12.50"), ("package", "0 left"), ("membership", "Gold")):
+        assert shown in words(staff.page(f"{path}?kind={kind}").tbody)

@@ -19,7 +19,7 @@ from engine.models.base import utcnow
 from engine.models.events import Event, SetAside
 from engine.models.journeys import Journey
 from engine.models.members import Member, Note, StaffTask
-from engine.models.records import Booking, Order
+from engine.models.records import RECORD_MODELS, Booking, Membership, Order, Package
 from engine.models.studios import Term
 from engine.models.workflows import Workflow
 from engine.records.finding import MOST_MATCHES, STATUS_FILTERS, find_members
@@ -34,6 +34,12 @@ blueprint = access.studio_blueprint("members", __name__, "/members")
 FILTERS = ("q", "status", "tag", "location", "segment")
 _MOST_TERMS = 500
 _MOST_SHOWN = 20
+_RECORD_DATES = {
+    "booking": Booking.starts_at,
+    "order": Order.paid_at,
+    "package": Package.purchased_at,
+    "membership": Membership.started_at,
+}
 
 
 @blueprint.get("")
@@ -97,6 +103,18 @@ def journey(member_id: UUID, journey_id: UUID) -> str:
     member = find_member(member_id)
     found = one_or_404(_journeys_of(member).where(Journey.id == journey_id))
     return _render_journeys(member, [found], listing=None)
+
+
+@blueprint.get("/<uuid:member_id>/records")
+@access.staff
+def records(member_id: UUID) -> str:
+    """What conditions count, including what was imported and so has no events."""
+    member, kind = find_member(member_id), request.args.get("kind", "")
+    kind = kind if kind in _RECORD_DATES else "booking"
+    model = RECORD_MODELS[kind]
+    dated = func.coalesce(_RECORD_DATES[kind], model.state_at, member.created_at)
+    listing = paginate(select(model).where(model.member_id == member.id), dated, model.external_id)
+    return _render("members/records.html", member, kind=kind, listing=listing)
 
 
 @blueprint.get("/<uuid:member_id>/why")
@@ -179,6 +197,7 @@ def _render(template: str, member: Member, **context: Any) -> str:
         tasks=db.scalars(tasks.limit(_MOST_SHOWN)).all(),
         set_aside=db.scalar(select(SetAside).filter_by(member_id=member.id)),
         suppressed=suppressed_among(raw(db), member.studio_id, [member.email, member.phone]),
+        startable=definitions.startable,
         custom_fields=definitions.fields,
         known_tags=terms("tag"),
         workflows={

@@ -11,7 +11,7 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 from wtforms import BooleanField, EmailField, HiddenField, SelectField, TelField
 
-from engine.errors import Invalid
+from engine.errors import Conflict, Invalid
 from engine.journeys.interventions import intervene
 from engine.models.base import Json, utcnow
 from engine.models.journeys import Journey
@@ -26,6 +26,7 @@ from webapp.extensions import session
 from webapp.formatting import local
 from webapp.forms import Form, text_field
 from webapp.pages.members import find_member, location_names
+from webapp.pages.workflows.finding import workflow_or_404
 from webapp.responses import done, one_or_404, previous_page
 
 blueprint = access.studio_blueprint("members_editing", __name__, "/members")
@@ -153,6 +154,19 @@ def consent(member_id: UUID) -> ResponseReturnValue:
             staff.stop_texts(session(), member, *by)
             return _done("They will get no more texts.", member)
     raise Invalid.at("/change", "Choose what to change.")
+
+
+@blueprint.post("/<uuid:member_id>/start/<workflow_key>")
+@access.staff
+def start(member_id: UUID, workflow_key: str) -> ResponseReturnValue:
+    """Ends on the page that says whether they entered, and if not, why."""
+    member, workflow = find_member(member_id), workflow_or_404(workflow_key)
+    if workflow.key not in definitions_of(session()).startable:
+        raise Conflict("This workflow has a trigger of its own, so staff cannot start it.")
+    staff.start_workflow(session(), member, workflow, access.actor(), utcnow())
+    return done(
+        f"Sent to “{workflow.name}”.", url_for("members.why", member_id=member.id, workflow=workflow.key)
+    )
 
 
 @blueprint.post("/<uuid:member_id>/journeys/<uuid:journey_id>/<any(pause, resume, retry, stop):action>")
