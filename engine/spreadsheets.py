@@ -4,10 +4,13 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from decimal import Decimal
 from io import StringIO
 from itertools import islice
 from typing import Any
 
+# How reports write a blank.
+EMPTY = {"", "-", "--", "–", "—", "N/A", "n/a", "#N/A", "NULL", "null", "(blank)", "#REF!", "#VALUE!"}
 # What a spreadsheet would run as a formula, or turn into another number.
 _ACTIVE = r"\s*[=+\-@＝＋－＠]|[\t\r\n]|0\d+$|\d{12,}$|\d+(\.\d+)?[eE][-+]?\d+$"
 _NEEDS_GUARD = re.compile(rf"'*(?:{_ACTIVE})|'+\d")
@@ -16,7 +19,9 @@ _GUARDED = re.compile(rf"'+(?:{_ACTIVE}|\d)")
 
 def guarded(value: Any) -> Any:
     if type(value) is str:
-        return f"'{value}" if _NEEDS_GUARD.match(value) else value
+        return f"'{value}" if _NEEDS_GUARD.match(value) or (value and value.lstrip("'") in EMPTY) else value
+    if type(value) is float:
+        return Decimal(with_clear_decimals(repr(value)))
     if type(value) is bool:
         return "yes" if value else "no"
     return value.isoformat() if isinstance(value, date) else value
@@ -24,7 +29,12 @@ def guarded(value: Any) -> Any:
 
 def unguarded(cell: str) -> str:
     """Shopify and others guard ids, phone numbers and postcodes with the same apostrophe."""
-    return cell[1:] if _GUARDED.match(cell) else cell
+    return cell[1:] if _GUARDED.match(cell) or (cell[:1] == "'" and cell.lstrip("'") in EMPTY) else cell
+
+
+def with_clear_decimals(number: str) -> str:
+    """Exactly three decimals could be taken for thousands."""
+    return f"{number}0" if number[-4:-3] == "." else number
 
 
 def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]:

@@ -31,7 +31,8 @@ _PARTICLES = {
 }
 _TITLE = re.compile(r"(?i)(mr|mrs|ms|miss|mx|dr|prof)\.? +(?=\S+ \S)")
 _SUFFIX = re.compile(r"(?i),? +((jr|sr)\.?|ii|iii|iv)$")
-_SEVERAL = " ::: "  # Google Contacts
+# Google Contacts writes these.
+_SEVERAL, _NOT_TAGS = " ::: ", ("* myContacts", "* My Contacts", "* starred")
 
 
 def read_text(text: str) -> str | None:
@@ -81,8 +82,7 @@ def phone_reader(country: str) -> Callable[[str], str]:
 
 def read_tags(text: str) -> list[str]:
     parts = next(csv.reader([" ".join(text.replace(_SEVERAL, ",").splitlines())], skipinitialspace=True))
-    # Google's own groups start with a star.
-    return [values.identifier(tag) for part in parts if (tag := read_text(part)) and not tag.startswith("* ")]
+    return [values.identifier(tag) for part in parts if (tag := read_text(part)) and tag not in _NOT_TAGS]
 
 
 def split_name(name: str) -> tuple[str, str]:

@@ -2,9 +2,7 @@
 
 import logging
 from collections import deque
-from datetime import date, datetime, timedelta
-from decimal import Decimal
-from typing import Any
+from datetime import datetime, timedelta
 from uuid import UUID
 
 import msgspec
@@ -13,16 +11,12 @@ from sqlalchemy.orm import Session
 
 from engine.database import Connection
 from engine.errors import Conflict, Invalid
-from engine.formats import show, show_time
 from engine.imports import running
-from engine.imports.members import settle_status
 from engine.imports.options import Options, refuse_oversize
 from engine.imports.plan import Plan
-from engine.imports.records import FIRST_STATES, settle_state
-from engine.imports.targets import KINDS
-from engine.models.base import Json, new_id, utcnow
+from engine.imports.review import review_of
+from engine.models.base import new_id, utcnow
 from engine.models.imports import WORKING, Import, ImportFile, ImportPart, ImportProblem
-from engine.text import printable
 
 # A run reports after each part, but not while it reads the file.
 SILENCE = timedelta(minutes=3)
@@ -124,43 +118,9 @@ def _claim(session: Session, import_id: UUID) -> Import | None:
 
 
 def _check(session: Session, job: Import, plan: Plan) -> None:
-    session.execute(delete(ImportProblem).where(ImportProblem.import_id == job.id))
-    blocked = bool(plan.faults or plan.questions)
-    if not blocked:
+    if not plan.is_blocked:
         running.rehearse(session, job, plan)
-    review = {
-        "blocked": blocked,
-        "faults": plan.faults,
-        "doubts": [
-            msgspec.to_builtins(doubt) | {"value": printable(doubt.value, 80)} for doubt in plan.doubts
-        ],
-        "samples": {name: [printable(v, 60) for v in found[:3]] for name, found in plan.samples.items()},
-        "sheets": plan.sheet_names,
-        "state": plan.state,
-        "first_rows": [] if blocked else [_as_read(plan, job.as_of, *row) for row in plan.first_rows],
-    }
-    running.update_job(session, job, status="ready", run=None, review=review)
-
-
-def _as_read(plan: Plan, as_of: datetime, row: int, cells: list[str]) -> Json:
-    entry, studio = plan.reader.read(row, cells), plan.definitions.studio
-    if plan.kind == "members":
-        settle_status(entry.member, plan.state)
-    else:
-        settle_state(KINDS[plan.kind], entry.record, plan.state, as_of)
-        entry.record.setdefault("state", FIRST_STATES[KINDS[plan.kind]])
-        entry.member["member_id"] = entry.member.pop("id", None)
-
-    def shown(name: str, value: Any) -> str:
-        if isinstance(value, datetime):
-            local = value.astimezone(plan.reader.zone)
-            return f"{show(local.date(), plan.reader.zone, studio)}, {show_time(local, studio)}"
-        if name.startswith("fields.") and plan.targets[name].type == "date":
-            value = date.fromisoformat(value)
-        value = ", ".join(value) if isinstance(value, list) else value
-        return printable(show(value, plan.reader.zone, studio, as_money=isinstance(value, Decimal)), 80)
-
-    return {name: shown(name, value) for name, value in (entry.member | entry.record).items()}
+    running.update_job(session, job, status="ready", run=None, review=review_of(plan, job.as_of))
 
 
 def member_ids_of(session: Session, job: Import) -> set[UUID]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from engine.errors import Invalid
 from engine.imports.dates import is_clock
 from engine.imports.numbers import readings
-from engine.imports.targets import Target, heading_key
+from engine.imports.targets import KINDS, NEEDED, Target, heading_key
 from engine.text import listed, quoted, suggestion
 
 Mapping = dict[str, str]  # column -> field, or "" for none
@@ -78,8 +78,9 @@ def _candidates(
     for position, (column, key) in enumerate(keys.items()):
         for name, target in targets.items():
             if key in target.headings and _suits(target, samples[column]):
-                # A studio's own field is what it means by that heading.
-                yield target.headings.index(key) - 9 * name.startswith("fields."), position, column, name
+                # A studio's own field comes after a built-in name, but before mere synonyms.
+                rank = 1 if name.startswith("fields.") else 2 * target.headings.index(key)
+                yield -1 if column == name else rank, position, column, name
         if key == "name" and "total" in targets:
             # Shopify's name for the order number.
             yield 99, position, column, "id" if "lineitemname" in keys.values() else "full_name"
@@ -123,7 +124,7 @@ def faults_of(mapping: Mapping, kind: str, targets: dict[str, Target]) -> list[s
     filled, faults = columns_by_field(mapping), []
     if not filled.keys() & ({"id", "email", "phone"} if kind == "members" else {"member_id", "email"}):
         faults.append("Say which column holds the member’s ID or email address.")
-    needed = {"bookings": "starts_at", "orders": "total", "memberships": "name", "packages": "name"}.get(kind)
+    needed = NEEDED.get(KINDS[kind])
     if needed and not filled.keys() & {needed, "id"}:
         faults.append(f"Say which column holds the {targets[needed].label.lower()}.")
     for name, columns in filled.items():

@@ -1,14 +1,14 @@
 """Finds and locks the member that each row is about, or makes a new one."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from datetime import datetime
 from uuid import UUID
 
 from engine.database import Connection, Lock, lock_studio
 from engine.imports.reading import Entry
 from engine.models.members import Member
-from engine.models.rows import as_json, fetch
+from engine.models.rows import BY_IDS, as_json, fetch
 from engine.records.intake import adopt_members, find_member_ids, new_member
 from engine.text import fold, quoted
 
@@ -23,7 +23,7 @@ class Matcher:
         self.new: dict[UUID, Member] = {}
         self.adopted: set[UUID] = set()
 
-    def match(self, entries: list[Entry], unreachable: "Unreachable") -> list[tuple[Entry, list[Member]]]:
+    def match(self, entries: list[Entry], acquaintance: "Acquaintance") -> list[tuple[Entry, list[Member]]]:
         """Several members mean that the row's email address is shared, and nothing else tells them apart."""
         by_id = self._find_ids([entry for entry in entries if "id" in entry.member])
         others = [entry for entry in entries if "id" not in entry.member]
@@ -31,8 +31,14 @@ class Matcher:
             # Nothing unique keeps two imports from each creating such a member.
             lock_studio(self.db, Lock.ADOPTION, self.studio_id)
         by_email = self._find_emails({fold(e.member["email"]) for e in others if "email" in e.member})
-        by_likeness = unreachable.find(self.db, {_likeness(e) for e in others if "email" not in e.member})
+        by_likeness = acquaintance.find_alike(
+            self.db, {_likeness(e) for e in others if "email" not in e.member}
+        )
         members = self._lock({*by_id.values(), *by_likeness.values()}.union(*by_email.values()))
+        for email in {fold(e.member.get("email", "")) for e in others} & acquaintance.unwritten.keys():
+            unwritten = {member.id: member for member in acquaintance.unwritten[email]}
+            members |= unwritten
+            by_email[email] = list({*by_email[email], *unwritten})
         matches = []
         for entry in entries:
             stated = entry.member
@@ -83,7 +89,7 @@ class Matcher:
         return found
 
     def _lock(self, member_ids: set[UUID]) -> dict[UUID, Member]:
-        query = "WHERE studio_id = %s AND id = ANY(%b) ORDER BY id FOR NO KEY UPDATE"
+        query = f"{BY_IDS} ORDER BY t.id FOR NO KEY UPDATE OF t"
         found = fetch(self.db, Member, query, [self.studio_id, list(member_ids)]) if member_ids else []
         if len(found) < len(member_ids):
             raise MemberVanished
@@ -94,29 +100,40 @@ class MemberVanished(Exception):
     """Someone was erased between being found and being locked, so the part must be matched again."""
 
 
-class Unreachable:
-    """For rows with neither an id nor an email address. No index serves them, so members are listed once."""
+class Acquaintance:
+    """What one part of a file must know about the parts before it."""
 
     def __init__(self, studio_id: UUID) -> None:
         self.studio_id = studio_id
-        self.known: dict[Likeness, UUID] | None = None
+        # For rows with neither an id nor an email address. No index serves them, so members are listed once.
+        self._alike: dict[Likeness, UUID] | None = None
+        # A rehearsal writes nothing, so it keeps those whom a later row will look up by email address.
+        self.unwritten: dict[str, list[Member]] = defaultdict(list)
 
-    def find(self, db: Connection, wanted: set[Likeness]) -> dict[Likeness, UUID]:
-        if wanted and self.known is None:
+    def find_alike(self, db: Connection, wanted: set[Likeness]) -> dict[Likeness, UUID]:
+        if wanted and self._alike is None:
             rows = db.execute(
                 """SELECT phone, first_name, last_name, id FROM members
                    WHERE studio_id = %s AND (phone IS NOT NULL OR (external_id IS NULL AND email IS NULL))
                    ORDER BY id DESC""",
                 [self.studio_id],
             )
-            self.known = {_folded(*row[:3]): row[3] for row in rows}
-        return {key: self.known[key] for key in wanted if key in self.known} if self.known else {}
+            self._alike = {_folded(*row[:3]): row[3] for row in rows}
+        return {key: self._alike[key] for key in wanted if key in self._alike} if self._alike else {}
 
-    def add(self, members: Collection[Member]) -> None:
-        if self.known is not None:
+    def note_written(self, members: Collection[Member]) -> None:
+        if self._alike is not None:
             for member in members:
                 if not (member.external_id or member.email):
-                    self.known[_folded(member.phone, member.first_name, member.last_name)] = member.id
+                    self._alike[_folded(member.phone, member.first_name, member.last_name)] = member.id
+
+    def note_unwritten(self, members: Collection[Member], wanted: Container[str]) -> None:
+        for member in members:
+            if member.external_id and member.email and fold(member.email) in wanted:
+                self.unwritten[fold(member.email)].append(member)
+
+    def forget(self) -> None:
+        self._alike = None
 
 
 def _likeness(entry: Entry) -> Likeness:

@@ -43,17 +43,16 @@ def write_member(member: Member, stated: Json, precedence: Precedence, kept: lis
 
 
 def write_status(member: Member, stated: Json, precedence: Precedence) -> Changes:
-    old, status = member.status, stated.get("status")
+    old, status, was_bounced = member.status, stated.get("status"), member.bounced_at
     if status == "unsubscribed" and not member.unsubscribed_at:
         set_opt_out(member, True, _when(stated.get("unsubscribed_at"), precedence))
-    elif (
-        status == "bounced"
-        and not member.bounced_at
-        and same_address(stated.get("email", member.email), member.email)
-    ):
+    bounced = status == "bounced" or (status == "unsubscribed" and "bounced_at" in stated)
+    if bounced and not was_bounced and same_address(stated.get("email", member.email), member.email):
         member.bounced_at = _when(stated.get("bounced_at"), precedence)
-        return {"status": (old, member.status)}
-    return {} if member.status == old else {"status": (old, member.status)}
+    changes: Changes = {} if member.status == old else {"status": (old, member.status)}
+    return (
+        changes if member.bounced_at == was_bounced else changes | {"bounced_at": (None, member.bounced_at)}
+    )
 
 
 def fill_in_member(member: Member, stated: Json, precedence: Precedence) -> Changes:

@@ -52,7 +52,7 @@ class Notices:
         for name, (old, new) in changes.items():
             if name.startswith("tags."):
                 self._add(member.id, "tag.added", name.removeprefix("tags."), self.as_of, tag=new)
-            else:
+            elif name != "bounced_at":
                 data = {"old": old, "new": new}
                 self._add(member.id, "field.changed", f"member.{name}", self.as_of, data=data)
 

@@ -11,19 +11,18 @@ from engine.definitions import Definitions
 from engine.errors import Invalid
 from engine.imports import mapping, words
 from engine.imports.options import EVERY_COLUMN, Options
-from engine.imports.reading import EMPTY, Entry, RowReader
+from engine.imports.reading import Entry, RowReader
 from engine.imports.spellings import Survey
 from engine.imports.tables import Row, open_table
 from engine.imports.tally import Remark
 from engine.imports.targets import KINDS, heading_key, targets_for
+from engine.spreadsheets import EMPTY
 
 PART_SIZE = 1000
 _OUTCOME_FIELDS = {"state", "attended", "no_show", "checked_in_at", "cancelled_at"}
 
 
 class Plan:
-    """Nothing may be imported while it has `faults` or `questions`."""
-
     def __init__(
         self,
         kind: str,
@@ -40,6 +39,7 @@ class Plan:
         known |= {heading_key(column) for column in options.mapping}
         table = open_table(data, options, lambda text: bool(text) and heading_key(text) in known)
         self.columns, self.sheet_names, self.samples = table.columns, table.sheet_names, table.samples()
+        self.sheet = table.name or None
         told = {
             self._column(column): mapping.field_named(name, kind, self.targets)
             for column, name in options.mapping.items()
@@ -47,6 +47,9 @@ class Plan:
         # Numbered columns say nothing about which report this is.
         fitting = (m for m in earlier if table.has_header and {c for c in m if m[c]} <= set(self.columns))
         self.mapping = mapping.complete(told, next(fitting, {}), self.samples, self.targets)
+        # A column that merely fitted no field may fit one next time.
+        guessed = mapping.complete({}, {}, self.samples, self.targets)
+        self.to_remember = {column: name for column, name in self.mapping.items() if name or guessed[column]}
         self.faults = mapping.faults_of(self.mapping, kind, self.targets)
         self.state = self._default_state()
         self._surveys = {
@@ -54,8 +57,8 @@ class Plan:
             for index, (column, name) in enumerate(self.mapping.items())
             if name and Survey.suits(self.targets[name])
         }
-        self._by_id: dict[str, bytearray] = defaultdict(bytearray)
-        self._by_email: dict[str, bytearray] = defaultdict(bytearray)
+        self.by_id: dict[str, bytearray] = defaultdict(bytearray)
+        self.by_email: dict[str, bytearray] = defaultdict(bytearray)
         self.first_rows: list[Row] = []
         self.row_count = 0
         if not self.faults:
@@ -69,6 +72,11 @@ class Plan:
         self._spellings = {s.column: found for s in self._surveys.values() if (found := s.settle(answered))}
         self.doubts = [question for survey in self._surveys.values() if (question := survey.question())]
         self.questions = [question for question in self.doubts if question.column not in self._spellings]
+
+    @property
+    def is_blocked(self) -> bool:
+        """Nothing may be imported until someone has mended the faults and answered the questions."""
+        return bool(self.faults or self.questions)
 
     def _column(self, name: str) -> str:
         return name if name == EVERY_COLUMN else mapping.column_named(name, self.columns)
@@ -106,9 +114,9 @@ class Plan:
             for index, survey in surveys:
                 survey.see(number, cells[index])
             if id_at is not None and cells[id_at] not in EMPTY:
-                group = self._by_id[cells[id_at].lstrip("'")]
+                group = self.by_id[cells[id_at].lstrip("'")]
             else:
-                group = self._by_email[("" if email_at is None else cells[email_at].lower()) or str(number)]
+                group = self.by_email[("" if email_at is None else cells[email_at].lower()) or str(number)]
             group += pack(row) + b"\n"
             self.row_count += 1
             if self.row_count <= 5:
@@ -129,7 +137,7 @@ class Plan:
                 yield number, [read(*row) for row in unpack(packed)]
 
     def _packed_parts(self) -> Iterator[bytearray]:
-        for groups in (self._by_id, self._by_email):
+        for groups in (self.by_id, self.by_email):
             part, size = bytearray(), 0
             for group in groups.values():
                 part += group

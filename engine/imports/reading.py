@@ -17,10 +17,9 @@ from engine.imports.options import Options
 from engine.imports.targets import KINDS, Target
 from engine.models.base import Json
 from engine.records.attributes import CUSTOM_CONVERTERS, MEMBER_ATTRIBUTES
-from engine.spreadsheets import unguarded
+from engine.spreadsheets import EMPTY, unguarded
 from engine.text import fold
 
-EMPTY = {"", "-", "--", "–", "—", "N/A", "n/a", "#N/A", "NULL", "null", "(blank)", "#REF!", "#VALUE!"}
 _NO_VALUE = {
     "na",
     "nan",

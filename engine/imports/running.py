@@ -1,6 +1,6 @@
 """Takes a planned file through the database, a short transaction at a time, for real or as a rehearsal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from hashlib import sha256
 from typing import Any
@@ -13,7 +13,8 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from engine.database import raw
-from engine.imports.matching import MemberVanished, Unreachable
+from engine.errors import Conflict
+from engine.imports.matching import Acquaintance, MemberVanished
 from engine.imports.options import Options
 from engine.imports.plan import Plan
 from engine.imports.precedence import Precedence
@@ -24,7 +25,7 @@ from engine.models.base import utcnow
 from engine.models.imports import Import, ImportFile, ImportPart, ImportProblem
 from engine.models.rows import insert_all, plain
 from engine.models.tenancy import studio_id_of
-from engine.text import fold, printable
+from engine.text import printable
 from engine.values import MAX_TEXT
 from engine.workflows.setup import definitions_of
 
@@ -34,7 +35,7 @@ _RACES = (errors.DeadlockDetected, errors.UniqueViolation, MemberVanished)
 _TRIES = 5
 
 
-class Superseded(Exception):
+class Superseded(Conflict):
     """The import was stopped, or another run has taken it over."""
 
 
@@ -53,31 +54,29 @@ def new_import(
 def plan_import(session: Session, job: Import, data: bytes, options: Options) -> Plan:
     """Commits before the long read."""
     definitions = definitions_of(session)
-    last = select(Import.options).where(Import.kind == job.kind, Import.status == "done")
-    earlier = [found["mapping"] for found in session.scalars(last.order_by(Import.id.desc()).limit(20))]
+    last = select(Import.remembered).where(Import.kind == job.kind, Import.status == "done")
+    earlier = list(session.scalars(last.order_by(Import.id.desc()).limit(20)))
     session.commit()
     today = utcnow().astimezone(ZoneInfo(definitions.studio.timezone)).date()
     return Plan(job.kind, data, options, definitions, today, earlier)
 
 
 def note_plan(session: Session, job: Import, plan: Plan) -> None:
-    options = msgspec.to_builtins(msgspec.structs.replace(plan.options, mapping=plan.mapping))
-    update_job(session, job, options=options, columns=plan.columns, row_count=plan.row_count)
+    settled = msgspec.structs.replace(plan.options, mapping=plan.mapping, state=plan.state, sheet=plan.sheet)
+    update_job(
+        session,
+        job,
+        options=msgspec.to_builtins(settled),
+        remembered=plan.to_remember,
+        columns=plan.columns,
+        row_count=plan.row_count,
+    )
 
 
 def rehearse(session: Session, job: Import, plan: Plan) -> Counts:
     """Counts what importing would do, and keeps the first problems."""
     counts, kept = _counts_before(plan), {False: plan.notes[:_PROBLEMS_PREVIEWED], True: []}
-    # Nothing is written, so a later part would not find the members whom an earlier one creates.
-    emails: set[str] = set()
-    for _, part in _parts(session, job, plan, 0, lambda _: session.rollback()):
-        for member in part.new_members.values():
-            if member.email and member.external_id:
-                emails.add(fold(member.email))
-            elif member.email and fold(member.email) in emails:
-                part.counts.new_members -= 1
-                part.counts.created -= plan.kind == "members"
-                part.counts.updated += plan.kind == "members"
+    for _, part in _parts(session, job, plan, write=False):
         counts.add(part.counts)
         for remark in part.remarks:
             if len(kept[remark.rejected]) < _PROBLEMS_PREVIEWED:
@@ -93,7 +92,7 @@ def carry_out(session: Session, job: Import, plan: Plan) -> Iterator[Counts]:
     """Goes on after the last part that was committed, and yields the counts after each."""
     done = session.scalar(select(func.count(ImportPart.number)).where(ImportPart.import_id == job.id)) or 0
     counts = msgspec.convert(job.counts, Counts) if done else _counts_before(plan)
-    for number, part in _parts(session, job, plan, done, Part.write):
+    for number, part in _parts(session, job, plan, write=True, skip=done):
         room = max(0, MOST_WARNINGS - counts.warnings)
         counts.add(part.counts)
         _report(session, job, counts)
@@ -126,24 +125,30 @@ def _counts_before(plan: Plan) -> Counts:
 
 
 def _parts(
-    session: Session, job: Import, plan: Plan, skip: int, then: Callable[[Part], None]
+    session: Session, job: Import, plan: Plan, *, write: bool, skip: int = 0
 ) -> Iterator[tuple[int, Part]]:
-    precedence, unreachable = Precedence(job.as_of), Unreachable(studio_id_of(session))
+    """A written part is not yet committed."""
+    precedence, acquaintance = Precedence(job.as_of), Acquaintance(studio_id_of(session))
     for number, entries in plan.parts(skip):
         for tries_left in reversed(range(_TRIES)):
             try:
-                part = Part(session, KINDS[plan.kind], entries, plan.state, precedence, unreachable, utcnow())
-                then(part)
+                part = Part(
+                    session, KINDS[plan.kind], entries, plan.state, precedence, acquaintance, utcnow()
+                )
+                if write:
+                    part.write()
+                    acquaintance.note_written(part.new_members.values())
+                else:
+                    session.rollback()
+                    acquaintance.note_unwritten(part.members.values(), plan.by_email)
                 break
             except _RACES:
                 # A live event created, or staff erased, one of these members at the same moment.
                 session.rollback()
                 if not tries_left:
                     raise
-                entries, unreachable.known = (
-                    [plan.reader.read(entry.row, entry.cells) for entry in entries],
-                    None,
-                )
+                acquaintance.forget()
+                entries = [plan.reader.read(entry.row, entry.cells) for entry in entries]
         yield number, part
 
 
@@ -155,7 +160,7 @@ def update_job(session: Session, job: Import, **values: Any) -> None:
     """`job` is outside the session, so its `run` stays that of this run."""
     mine = update(Import).where(Import.id == job.id, Import.run == job.run)
     if not session.scalar(mine.values(touched_at=utcnow(), **values).returning(Import.id)):
-        raise Superseded
+        raise Superseded("The import was stopped in the admin.")
 
 
 def _store(session: Session, job: Import, remarks: list[Remark]) -> None:
@@ -166,6 +171,7 @@ def _store(session: Session, job: Import, remarks: list[Remark]) -> None:
             rejected=remark.rejected,
             row=remark.row,
             reason=remark.reason,
+            external_id=remark.member_id,
             cells=[printable(cell, MAX_TEXT * 20) for cell in remark.cells],
         )
         for remark in remarks

@@ -26,6 +26,7 @@ class Table:
     columns: list[str]
     has_header: bool
     recognised: int
+    name: str = ""
     sheet_names: list[str] = field(default_factory=list)
     # What was left out, as (row, sentence), once `rows` has run.
     notes: list[tuple[int | None, str]] = field(default_factory=list)
@@ -78,7 +79,7 @@ def open_table(data: bytes, options: Options, recognise: Callable[[str], bool]) 
     name = options.sheet or max(tables, key=lambda name: tables[name].recognised)
     if others := [quoted(other) for other in tables if other != name]:
         tables[name].notes.append((None, f"Only the sheet {quoted(name)} was read, not {listed(others)}."))
-    tables[name].sheet_names = list(tables)
+    tables[name].name, tables[name].sheet_names = name, list(tables)
     return tables[name]
 
 

@@ -28,3 +28,4 @@ class Remark(NamedTuple):
     reason: str
     cells: list[str]
     rejected: bool = False
+    member_id: str | None = None

@@ -15,6 +15,8 @@ KINDS = {
     "memberships": "membership",
     "packages": "package",
 }
+# Without this, a row cannot make a new record.
+NEEDED = {"booking": "starts_at", "order": "total", "membership": "name", "package": "name"}
 
 
 @dataclass(frozen=True)

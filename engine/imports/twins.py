@@ -3,13 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime, time
+from hashlib import blake2b
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
+import msgspec
+
 from engine.models.base import Json
 from engine.models.records import Record
-from engine.records.imported_ids import PREFIX, booking_stem, stem_of
+from engine.records.imported_ids import PREFIX, ROW_STAMP, booking_stem, stem_of
 from engine.text import fold
 
 # What makes two records alike, and what else must agree wherever both have it.
@@ -19,6 +22,13 @@ _LIKENESS = {
     "package": (("name",), ("purchased_at", "credits")),
     "membership": (("name",), ("started_at",)),
 }
+# Of a great many lookalikes, the closest of the first few is as good as any.
+_MOST_COMPARED = 20
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+def fingerprint(stated: Json) -> int:
+    return int.from_bytes(blake2b(_encode(stated), digest_size=6).digest())
 
 
 class Twins:
@@ -27,62 +37,55 @@ class Twins:
     def __init__(self, kind: str, existing: Iterable[Record], zone: ZoneInfo) -> None:
         self.kind, self.zone = kind, zone
         self._alike, self._agreeing = _LIKENESS[kind]
-        self.by_id: dict[tuple[UUID, str], Record] = {}
-        self._unclaimed: dict[tuple[Any, ...], list[Record]] = defaultdict(list)
+        self.by_id = {(record.member_id, record.external_id): record for record in existing}
         self._numbers: Counter[tuple[UUID, str]] = Counter()
-        for record in sorted(existing, key=lambda record: (len(record.external_id), record.external_id)):
-            self.by_id[record.member_id, record.external_id] = record
-            self._unclaimed[self._key(record.member_id, {n: getattr(record, n) for n in self._alike})].append(
+
+    def pair(self, rows: list[tuple[UUID, Json]]) -> list[Record | None]:
+        """For each member's row, the record with its id, else one that the same row wrote, else the closest."""
+        found = [self.by_id.get((member_id, stated.get("id", ""))) for member_id, stated in rows]
+        if not self.by_id or all(found):
+            return found
+        written_by = defaultdict(list)
+        for record in self._free(found):
+            written_by[record.member_id, record.stamps.get(ROW_STAMP)].append(record)
+        for index, (member_id, stated) in enumerate(rows):
+            if "id" not in stated and (same := written_by.get((member_id, fingerprint(stated)))):
+                found[index] = same.pop()
+        alike = defaultdict(list)
+        for record in self._free(found):
+            alike[self._key(record.member_id, {name: getattr(record, name) for name in self._alike})].append(
                 record
             )
-        self._adopters = {
-            (record.member_id, made_up): record
-            for record in self.by_id.values()
-            if (made_up := getattr(record, "imported_as", None))
-        }
+        for index, (member_id, stated) in enumerate(rows):
+            if not found[index] and (candidates := alike.get(self._key(member_id, stated))):
+                found[index] = self._take_closest(candidates, stated)
+        return found
 
-    def reserve(self, named: set[tuple[UUID, str]]) -> None:
-        """Records that other rows name by id are not the twins of rows without one."""
-        for records in self._unclaimed.values():
-            records[:] = [record for record in records if (record.member_id, record.external_id) not in named]
+    def _free(self, found: list[Record | None]) -> list[Record]:
+        taken = set(found)
+        return [record for _, record in sorted(self.by_id.items()) if record not in taken]
 
-    def claim(self, member_id: UUID, stated: Json, *, only_made_up: bool = False) -> Record | None:
-        if not self._unclaimed:
-            return None
-        records, best = self._unclaimed.get(self._key(member_id, stated), []), None
-        for index, record in enumerate(records):
-            if only_made_up and not record.external_id.startswith(PREFIX):
-                continue
-            if all(self._agree(stated.get(name), getattr(record, name)) for name in self._agreeing):
-                if self._is_exact(record, stated):
-                    return records.pop(index)
-                best = index if best is None else best
-        return None if best is None else records.pop(best)
+    def _take_closest(self, candidates: list[Record], stated: Json) -> Record | None:
+        scores = {}
+        for index, record in enumerate(candidates):
+            # A row with an id only takes the place of a record that never had one.
+            if ("id" not in stated or record.external_id.startswith(PREFIX)) and all(
+                self._agree(stated.get(name), getattr(record, name)) for name in self._agreeing
+            ):
+                scores[index] = sum(value == getattr(record, name, None) for name, value in stated.items())
+                if len(scores) == _MOST_COMPARED:
+                    break
+        return candidates.pop(max(scores, key=scores.__getitem__)) if scores else None
 
-    def made_up_id(self, member_id: UUID, stated: Json) -> str | Record:
-        """A free id, or the live booking that took this row's place and has since moved to another time."""
+    def made_up_id(self, member_id: UUID, stated: Json) -> str:
         if self.kind == "booking":
             stem = booking_stem(stated.get("class_name"), stated["starts_at"])
         else:
             stem = stem_of(*map(str, self._key(member_id, stated)[1:]))
         while True:
             self._numbers[member_id, stem] += 1
-            key = member_id, f"{stem}{self._numbers[member_id, stem]}"
-            adopter = self._adopters.get(key)
-            if adopter and self._key(member_id, stated) != self._key(
-                member_id, {"starts_at": _start(adopter)}
-            ):
-                return adopter
-            if key not in self.by_id and not adopter:
-                return key[1]
-
-    def _is_exact(self, record: Record, stated: Json) -> bool:
-        """Packs that differ only in expiry, or a booking and its cancelled double, must not swap places."""
-        return all(
-            stated[name] == getattr(record, name)
-            for name in ("state", "expires_at", "ends_at")
-            if name in stated
-        )
+            if (member_id, made_up := f"{stem}{self._numbers[member_id, stem]}") not in self.by_id:
+                return made_up
 
     def _key(self, member_id: UUID, stated: Json) -> tuple[Any, ...]:
         if self.kind == "booking":
@@ -96,17 +99,11 @@ class Twins:
         if given is None or held is None or given == held:
             return True
         if isinstance(given, datetime):
-            return (
-                is_whole_day(given, self.zone)
-                and given.astimezone(self.zone).date() == held.astimezone(self.zone).date()
-            )
+            same_day = given.astimezone(self.zone).date() == held.astimezone(self.zone).date()
+            return same_day and (is_whole_day(given, self.zone) or is_whole_day(held, self.zone))
         return isinstance(given, str) and fold(given) == fold(held)
 
 
 def is_whole_day(moment: datetime, zone: ZoneInfo) -> bool:
     """Midnight is how a date without a time is read."""
     return moment.astimezone(zone).time() == time()
-
-
-def _start(booking: Any) -> Any:
-    return booking.starts_at

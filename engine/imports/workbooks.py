@@ -12,6 +12,7 @@ from zipfile import BadZipFile, ZipFile
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from engine.imports.options import MEGABYTE, unreadable
+from engine.spreadsheets import with_clear_decimals
 
 _ZIP = b"PK\x03\x04"
 SIGNATURES = (_ZIP, b"\xd0\xcf\x11\xe0")
@@ -28,7 +29,7 @@ def workbook_sheets(data: bytes) -> dict[str, Callable[[], Iterator[list[str]]]]
             _refuse_sprawl(ZipFile(BytesIO(data)))
         book = CalamineWorkbook.from_filelike(BytesIO(data))
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = [book.get_sheet_by_name(name) for name in names]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except (CalamineError, BadZipFile, zlib.error, RuntimeError):
         raise unreadable(
             "This is not a workbook that can be opened: it may be damaged, have a password or be a zip archive."
@@ -68,9 +69,7 @@ def _as_text(cell: Any) -> str:
     if type(cell) is float:
         if cell.is_integer():
             return str(int(cell))
-        # Three decimals would look like thousands; Excel itself shows no more than 15 digits.
-        written = f"{cell:.15g}"
-        return f"{written}0" if written[-4:-3] == "." else written
+        return with_clear_decimals(f"{cell:.15g}")  # Excel itself shows no more digits
     if isinstance(cell, datetime):
         return (cell + timedelta(milliseconds=500)).isoformat(timespec="seconds")
     return cell.isoformat() if isinstance(cell, date | time) else str(cell)

@@ -11,14 +11,15 @@ from msgspec.structs import astuple, replace
 from sqlalchemy.orm import Session
 
 from engine.database import raw, wake_after_commit
-from engine.imports.matching import Matcher, Unreachable
+from engine.imports.matching import Acquaintance, Matcher
 from engine.imports.members import fill_in_member, settle_status, write_member, write_status
 from engine.imports.notices import Notices
 from engine.imports.precedence import Precedence
 from engine.imports.reading import Entry
 from engine.imports.records import last_own_doing, settle_state, write_record
 from engine.imports.tally import Counts, Remark
-from engine.imports.twins import Twins
+from engine.imports.targets import NEEDED
+from engine.imports.twins import Twins, fingerprint
 from engine.journeys.baselines import follow_import
 from engine.journeys.batch import write_terms
 from engine.models.members import Member
@@ -26,7 +27,7 @@ from engine.models.records import RECORD_MODELS, Record
 from engine.models.rows import fetch, insert_all, plain, update_all
 from engine.records.attributes import MEMBER_ATTRIBUTES, RECORD_ATTRIBUTES
 from engine.records.erased import honour_erased
-from engine.records.imported_ids import Renaming, retire_ids
+from engine.records.imported_ids import ROW_STAMP, Renaming, retire_ids
 from engine.records.intake import accept
 from engine.records.merging import Changes
 from engine.text import listed
@@ -36,7 +37,6 @@ from engine.workflows.setup import hold_setup
 _BY_KEY = """SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
                     set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
                     set_config('enable_material', 'off', true)"""
-_NEEDED = {"booking": "starts_at", "order": "total", "membership": "name", "package": "name"}
 
 
 class Part:
@@ -49,11 +49,11 @@ class Part:
         entries: list[Entry],
         default_state: str | None,
         precedence: Precedence,
-        unreachable: Unreachable,
+        acquaintance: Acquaintance,
         now: datetime,
     ) -> None:
         self.session, self.db, self.kind, self.now = session, raw(session), kind, now
-        self.entries, self.precedence, self.unreachable = entries, precedence, unreachable
+        self.entries, self.precedence = entries, precedence
         self.setup = hold_setup(session)
         self.studio = self.setup.definitions.studio
         self.db.execute(_BY_KEY)
@@ -67,7 +67,7 @@ class Part:
         for entry in entries:
             self._settle(entry, default_state)
         matcher = Matcher(self.db, self.studio.id, now)
-        matches = matcher.match([entry for entry in entries if not entry.rejection], unreachable)
+        matches = matcher.match([entry for entry in entries if not entry.rejection], acquaintance)
         self.new_members = matcher.new
         known = {member.id for _, members in matches for member in members} - matcher.new.keys()
         self._notices = Notices(self.db, known, precedence.as_of)
@@ -115,11 +115,11 @@ class Part:
         kind, zone, as_of = self.kind, ZoneInfo(self.studio.timezone), self.precedence.as_of
         existing = fetch(self.db, RECORD_MODELS[kind], "WHERE member_id = ANY(%b::uuid[])", [list(known)])
         twins = Twins(kind, existing, zone)
-        twins.reserve({(member.id, entry.record["id"]) for entry, member in matches if "id" in entry.record})
+        paired = twins.pair([(member.id, entry.record) for entry, member in matches])
         # By record: as it was, as it is, and its rows.
         seen: dict[int, tuple[Any, Any, list[Entry]]] = {}
-        for entry, member in matches:
-            if (record := self._record_for(entry, member, twins)) is None:
+        for (entry, member), twin in zip(matches, paired, strict=True):
+            if (record := self._record_for(entry, member, twin, twins)) is None:
                 continue
             if id(record) not in seen:
                 seen[id(record)] = _copy(record) if record.state else None, record, []
@@ -138,6 +138,8 @@ class Part:
             if before is not None and astuple(before) == astuple(record):
                 self.counts.unchanged += len(rows)
                 continue
+            if "id" not in rows[0].record:
+                record.stamps[ROW_STAMP] = fingerprint(rows[0].record)
             self.counts.created += before is None
             self.counts.updated += len(rows) - (before is None)
             self._notices.about_record(kind, before, record)
@@ -145,26 +147,20 @@ class Part:
             renamed = before is not None and before.external_id != record.external_id
             if renamed:
                 self._renamed.append(Renaming(record.member_id, before.external_id, record.external_id))
-                if kind == "booking":
-                    record.imported_as = before.external_id
             (self._new_records if renamed or before is None else self._changed_records).append(record)
 
-    def _record_for(self, entry: Entry, member: Member, twins: Twins) -> Record | None:
-        stated, given_id = entry.record, entry.record.get("id")
-        if given_id and (record := twins.by_id.get((member.id, given_id))):
-            return record
-        if (needed := _NEEDED[self.kind]) not in stated:
+    def _record_for(self, entry: Entry, member: Member, twin: Record | None, twins: Twins) -> Record | None:
+        stated, given_id = entry.record, entry.record.get("id", "")
+        record = twins.by_id.get((member.id, given_id)) or twin
+        if record is None and (needed := NEEDED[self.kind]) not in stated:
             entry.rejection = f"The {RECORD_ATTRIBUTES[self.kind][needed].label} is missing."
             return None
-        if not (record := twins.claim(member.id, stated, only_made_up=bool(given_id))):
-            found = given_id or twins.made_up_id(member.id, stated)
-            if not isinstance(found, str):
-                entry.record = {}  # it has moved since
-                return found
-            record = plain(RECORD_MODELS[self.kind])(
-                studio_id=self.studio.id, member_id=member.id, external_id=found
-            )
-        twins.by_id[member.id, given_id or record.external_id] = record
+        if record is None:
+            external_id = given_id or twins.made_up_id(member.id, stated)
+            model = plain(RECORD_MODELS[self.kind])
+            record = model(studio_id=self.studio.id, member_id=member.id, external_id=external_id)
+        if given_id:
+            twins.by_id[member.id, given_id] = record
         return record
 
     def _note(self, member: Member, changes: Changes) -> None:
@@ -194,10 +190,13 @@ class Part:
         remarks = []
         for entry in self.entries:
             if entry.rejection:
-                remarks.append(Remark(entry.row, entry.rejection, entry.cells, rejected=True))
+                remarks.append(Remark(entry.row, entry.rejection, entry.cells, True, entry.member.get("id")))
                 self.counts.rejected += 1
             elif entry.warnings:
-                remarks += [Remark(entry.row, warning, entry.cells) for warning in entry.warnings]
+                remarks += [
+                    Remark(entry.row, warning, entry.cells, False, entry.member.get("id"))
+                    for warning in entry.warnings
+                ]
                 self.counts.warnings += len(entry.warnings)
         return remarks
 
@@ -220,7 +219,6 @@ class Part:
             self._notices.about_member(member, self._changes[member.id])
         # In the order in which live events create members, so that the two cannot deadlock.
         insert_all(db, sorted(self.new_members.values(), key=lambda member: member.external_id or ""))
-        self.unreachable.add(self.new_members.values())
         update_all(db, changed)
         if self._renamed:
             retire_ids(db, RECORD_MODELS[self.kind].__tablename__, self._renamed)

@@ -8,7 +8,7 @@ from engine.journeys.questions import Question
 from engine.journeys.state import MemberState
 from engine.models.events import Event
 from engine.records.attributes import RECORD_ATTRIBUTES
-from engine.records.imported_ids import Renaming, booking_stem, retire_ids
+from engine.records.imported_ids import ROW_STAMP, Renaming, booking_stem, retire_ids
 
 # Someone may book, cancel and book again, or bring guests.
 _MOST_ALIKE = 4
@@ -21,7 +21,7 @@ async def adopt_imported_twin(state: MemberState, event: Event, booking: Any) ->
     if not twins:
         return
     twin = min(twins, key=lambda twin: (twin.state == "cancelled") != (booking.state == "cancelled"))
-    made_up = booking.imported_as = twin.external_id
+    made_up, booking.stamps[ROW_STAMP] = twin.external_id, twin.stamps.get(ROW_STAMP, 0)
     started = await Question(_retire, state.batch, Renaming(booking.member_id, made_up, booking.external_id))
     state.records["booking", made_up] = None
     for trip in state.trips:
@@ -31,6 +31,7 @@ async def adopt_imported_twin(state: MemberState, event: Event, booking: Any) ->
             if sighting.record_id == made_up:
                 sighting.record_id = booking.external_id
                 state.touched.add(trip)
+                state.trips.file(trip)
         if before == made_up:
             started.append(trip.workflow.id)
     if started:

@@ -14,7 +14,7 @@ from engine.models.rows import plain
 from engine.records.attributes import MEMBER_ATTRIBUTES, RECORD_ATTRIBUTES
 from engine.records.erased import honour_erased
 from engine.records.event_types import EVENT_TYPES
-from engine.records.imported_ids import PREFIX
+from engine.records.imported_ids import ROW_STAMP
 from engine.records.merging import Changes, merge_member, same_address, set_opt_out, set_tag
 from engine.records.states import REPEAT, apply_to_record
 
@@ -77,12 +77,7 @@ async def _apply_to_record(state: MemberState, event: Event, kind: str) -> str |
         kind == "booking" and state.member.imported_at and not (record.starts_at and record.class_name)
     )
     ignored = apply_to_record(record, kind, event.type, event.payload.get(kind, {}), event.occurred_at)
-    if (
-        may_adopt
-        and record.starts_at
-        and not record.imported_as
-        and not record.external_id.startswith(PREFIX)
-    ):
+    if may_adopt and record.starts_at and ROW_STAMP not in record.stamps:
         await adopt_imported_twin(state, event, record)
     return ignored
 

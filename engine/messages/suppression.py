@@ -9,8 +9,10 @@ from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from engine.database import Connection, raw
+from engine.models.erased import ErasedOptOut
 from engine.models.messages import Suppression
 from engine.models.tenancy import studio_id_of
+from engine.records.erased import digest_of
 
 Cause = Literal["bounced", "complained", "stopped"]
 
@@ -28,6 +30,8 @@ def suppress(session: Session, address: str | None, cause: Cause, now: datetime)
 
 def lift(session: Session, address: str, cause: Cause) -> None:
     session.execute(delete(Suppression).filter_by(address=address.lower(), reason=cause))
+    digest = digest_of(studio_id_of(session), "address", address)
+    session.execute(delete(ErasedOptOut).filter_by(digest=digest, reason=cause))
 
 
 def suppressed_among(db: Connection, studio_id: UUID, addresses: Iterable[str | None]) -> dict[str, str]:

@@ -31,6 +31,8 @@ class Import(StudioOwned):
     error: Mapped[str | None]
     options: Mapped[JsonObject]  # see engine.imports.options
     columns: Mapped[TextList]
+    # Column -> field, for the next file like it.
+    remembered: Mapped[JsonObject]
     # Examples, questions and the first rows as read. Emptied with the file.
     review: Mapped[JsonObject]
     counts: Mapped[JsonObject]  # see engine.imports.tally
@@ -76,4 +78,6 @@ class ImportProblem(StudioOwned):
     rejected: Mapped[bool]
     row: Mapped[int | None]  # empty when it is about the whole file
     reason: Mapped[str]
+    # The member's own id as the row gives it, so that erasing them finds the row.
+    external_id: Mapped[str | None]
     cells: Mapped[TextList]

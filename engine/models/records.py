@@ -42,8 +42,6 @@ class Booking(Record):
     checked_in_at: Mapped[datetime | None]
     cancelled_at: Mapped[datetime | None]
     late_cancel: Mapped[bool] = mapped_column(default=False)
-    # The made-up id of the imported booking whose place it took.
-    imported_as: Mapped[str | None]
 
 
 class Order(Record):

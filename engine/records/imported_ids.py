@@ -10,6 +10,8 @@ from engine.models.rows import as_json
 from engine.text import fold
 
 PREFIX = "imported:"
+# Among a record's stamps: the fingerprint of the row without an id that last wrote it.
+ROW_STAMP = "row"
 
 
 class Renaming(NamedTuple):

@@ -170,6 +170,7 @@ def upgrade() -> None:
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("options", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
         sa.Column("columns", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("remembered", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
         sa.Column("review", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
         sa.Column("counts", postgresql.JSONB(astext_type=sa.Text()), nullable=False),
         sa.Column("row_count", sa.Integer(), nullable=False),
@@ -498,7 +499,6 @@ def upgrade() -> None:
         sa.Column("checked_in_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("cancelled_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("late_cancel", sa.Boolean(), nullable=False),
-        sa.Column("imported_as", sa.Text(), nullable=True),
         sa.Column("member_id", sa.Uuid(), nullable=False),
         sa.Column("external_id", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=True),
@@ -647,6 +647,7 @@ def upgrade() -> None:
         sa.Column("rejected", sa.Boolean(), nullable=False),
         sa.Column("row", sa.Integer(), nullable=True),
         sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("external_id", sa.Text(), nullable=True),
         sa.Column("cells", postgresql.ARRAY(sa.Text()), nullable=False),
         sa.ForeignKeyConstraint(
             ["studio_id", "import_id"],

@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from engine.accounts.api_keys import create_api_key, find_api_key
 from engine.accounts.invitations import find_invitation, invite
+from engine.imports.jobs import upload
 from engine.insight.backtest.jobs import request_backtest
 from engine.journeys.dispatch import dispatch
 from engine.journeys.enrolment import trigger_member
@@ -93,6 +94,7 @@ SAMPLES = {
             utcnow(),
         ).id
     ),
+    "import_id": lambda session, _: upload(session, "members", MARK, b"email", None, MARK).id,
     "api_key_id": lambda session, _: find_api_key(session, create_api_key(session, MARK, MARK))[0].id,
     "endpoint_key": lambda session, _: saved(session, Endpoint(key="zeb", name=MARK)).key,
     "template_key": lambda session, _: saved(session, Template(key="zeb", name=MARK, body=MARK)).key,

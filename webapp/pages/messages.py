@@ -48,9 +48,7 @@ def find_message(message_id: UUID) -> Message:
     return one_or_404(select(Message).where(Message.id == message_id))
 
 
-@blueprint.get("")
-@access.staff
-def index() -> ResponseReturnValue:
+def log_filters() -> list[Any]:
     filters: list[Any] = [
         column == request.args[name]
         for name, column, known in (
@@ -62,6 +60,13 @@ def index() -> ResponseReturnValue:
     if address := request.args.get("q", "").strip().lower():
         members = session().scalars(select(Member.id).where(func.lower(Member.email) == address))
         filters.append(Message.member_id.in_(members.all()))
+    return filters
+
+
+@blueprint.get("")
+@access.staff
+def index() -> ResponseReturnValue:
+    filters = log_filters()
     listing = paginate(with_context().where(*filters), Message.id)
     return render_template(
         "messages/log.html", listing=listing, filtered=bool(filters), channels=CHANNELS, statuses=STATUSES

@@ -1,6 +1,8 @@
 """The list of workflows, a workflow's own page, and switching it on and off."""
 
 from collections import Counter
+from collections.abc import Collection
+from uuid import UUID
 
 from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -101,8 +103,12 @@ def enrol(workflow_key: str) -> ResponseReturnValue:
     if request.method == "POST":
         count = enrolment.enrol(session(), workflow, access.actor(), utcnow())
         return _report(f"Started {counted(count, 'journey')} for existing members in", workflow)
+    return enrolment_dialog(workflow)
+
+
+def enrolment_dialog(workflow: Workflow, among: Collection[UUID] | None = None) -> str:
     try:
-        events = enrolment.enrolments(session(), workflow, utcnow())
+        events = enrolment.enrolments(session(), workflow, utcnow(), among)
     except Conflict as refusal:
         return render_template("workflows/enrol.html", workflow=workflow, refusal=refusal)
     return render_template(

@@ -1,0 +1,78 @@
+"""What staff are shown of a file: how it was read, and what was wrong with it."""
+
+from collections.abc import Iterator
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from engine.formats import show, show_time
+from engine.imports.members import settle_status
+from engine.imports.plan import Plan
+from engine.imports.reading import Entry
+from engine.imports.records import FIRST_STATES, settle_state
+from engine.imports.targets import KINDS
+from engine.models.base import Json
+from engine.models.imports import Import, ImportProblem
+from engine.spreadsheets import csv_chunks, unguarded
+from engine.text import printable
+
+
+def review_of(plan: Plan, as_of: datetime) -> Json:
+    return {
+        "blocked": plan.is_blocked,
+        "faults": plan.faults,
+        "doubts": [
+            msgspec.to_builtins(doubt) | {"value": printable(doubt.value, 80)} for doubt in plan.doubts
+        ],
+        "samples": {name: [printable(v, 60) for v in found[:3]] for name, found in plan.samples.items()},
+        "sheets": plan.sheet_names,
+        "first_rows": None if plan.is_blocked else _first_rows(plan, as_of),
+    }
+
+
+def _first_rows(plan: Plan, as_of: datetime) -> Json:
+    entries = (plan.reader.read(*row) for row in plan.first_rows)
+    rows = [_settled(plan, entry, as_of) for entry in entries if not entry.rejection]
+    names = [name for name in plan.targets if any(name in row for row in rows)]
+    return {
+        "headings": [plan.targets[name].label for name in names],
+        "rows": [[_shown(plan, name, row.get(name)) for name in names] for row in rows],
+    }
+
+
+def _settled(plan: Plan, entry: Entry, as_of: datetime) -> Json:
+    if plan.kind == "members":
+        settle_status(entry.member, plan.state)
+        return entry.member
+    settle_state(KINDS[plan.kind], entry.record, plan.state, as_of)
+    member = {"member_id" if name == "id" else name: value for name, value in entry.member.items()}
+    return {"state": FIRST_STATES[KINDS[plan.kind]]} | member | entry.record
+
+
+def _shown(plan: Plan, name: str, value: Any) -> str:
+    zone, studio = plan.reader.zone, plan.definitions.studio
+    if isinstance(value, datetime):
+        local = value.astimezone(zone)
+        return show(local.date(), zone, studio) + (
+            f", {show_time(local, studio)}" if local.hour or local.minute else ""
+        )
+    if isinstance(value, str) and plan.targets[name].type == "date":
+        value = date.fromisoformat(value)
+    value = ", ".join(value) if isinstance(value, list) else value
+    return printable(show(value, zone, studio, as_money=isinstance(value, Decimal)), 80)
+
+
+def problems_of(job: Import, rejected: bool) -> Select[ImportProblem]:
+    query = select(ImportProblem).where(ImportProblem.import_id == job.id, ImportProblem.rejected == rejected)
+    return query.order_by(ImportProblem.row)
+
+
+def problems_csv(session: Session, job: Import, rejected: bool) -> Iterator[str]:
+    """The rows as they came, so that the download can be mended and imported."""
+    found = session.scalars(problems_of(job, rejected), execution_options={"yield_per": 1000})
+    rows = ([problem.row, problem.reason, *map(unguarded, problem.cells)] for problem in found)
+    return csv_chunks(["Row", "Problem", *job.columns], rows)

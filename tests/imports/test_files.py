@@ -1,0 +1,209 @@
+"""Files as people have them, each of which must give the same members or orders."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from io import BytesIO
+from pathlib import Path
+
+import pytest
+from openpyxl import Workbook
+
+from engine.errors import Invalid
+from engine.imports import options
+from tests.engine.story import compare
+from tests.imports.conftest import outcome
+
+SAMPLES = Path(__file__).parents[3] / "shared/samples"
+ROWS = [
+    ["Client ID", "Name", "E-mail", "Mobile phone", "Member since"],
+    ["00004", "Müller, Zoë", "zoe@example.com", "(212) 555-0123", "2024-03-01"],
+    ["7e460922", "José de la Peña", "jose@example.com", "", "2024-12-25"],
+]
+MEMBERS = [
+    ("00004", "Zoë", "Müller", "zoe@example.com", "+12125550123", datetime(2024, 3, 1, 5, tzinfo=UTC)),
+    ("7e460922", "José", "de la Peña", "jose@example.com", None, datetime(2024, 12, 25, 5, tzinfo=UTC)),
+]
+
+
+def written(rows=ROWS, separator=",", end="\n"):
+    return "".join(separator.join(f'"{c}"' if separator in c else c for c in row) + end for row in rows)
+
+
+def workbook(**sheets):
+    book = Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(saved := BytesIO())
+    return saved.getvalue()
+
+
+def html(rows):
+    body = "".join("<tr>" + "".join(f"<td>{cell}&nbsp;</td>" for cell in row) + "</tr>" for row in rows)
+    return f"<html><body><h1>Clients</h1><table>{body}</table></body></html>"
+
+
+FILES = {
+    "semicolons": written(separator=";").encode(),
+    "tabs in UTF-16": written(separator="\t", end="\r\n").encode("utf-16"),
+    "pipes and old Mac line ends": written(separator="|", end="\r").encode(),
+    "Windows": written().encode("cp1252"),
+    "byte-order mark": written().encode("utf-8-sig"),
+    "separator line": f"sep=;\n{written(separator=';')}".encode(),
+    "titles": f"Client list\nPrinted, 4 January\n\n{written()}".encode(),
+    "totals and blanks": written(
+        [*ROWS[:2], [""] * 5, ROWS[0], ROWS[2], ["Total", "2"], ["Made by Fit Co"]]
+    ).encode(),
+    "web page": html(ROWS).encode(),
+    "Excel": workbook(
+        Notes=[["Read me"]],
+        Clients=[
+            ["Clients"],
+            [],
+            ROWS[0],
+            [*ROWS[1][:3], 2125550123, date(2024, 3, 1)],
+            [*ROWS[2][:4], 45651],
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_form_gives_the_same_members(desk, name):
+    assert outcome(desk.load("members", FILES[name])) == (2, 0, 0, 0)
+    assert desk.rows("members", "external_id, first_name, last_name, email, phone, joined_at") == MEMBERS
+
+
+def test_another_encoding_is_read_when_named(desk):
+    desk.load("members", "id,first_name\n1,Анна\n".encode("cp1251"), encoding="cp1251")
+    assert desk.rows("members", "first_name") == ["Анна"]
+
+
+def test_a_bare_list_of_addresses(desk):
+    assert outcome(desk.load("members", "a@example.com\nb@example.com\n")) == (2, 0, 0, 0)
+
+
+def test_rows_are_numbered_as_a_spreadsheet_shows_them(desk):
+    report = desk.load("orders", workbook(Sales=[[], ["Sales"], ["Client ID", "Total"], [1, 5], [2, "five"]]))
+    assert [row["row"] for row in report["rejected"]] == [5]
+    report = desk.load("orders", 'Sales\n\nClient ID,Total,Note\n1,5,"two\nlines"\n2,five,\n3,1,000,x\n')
+    assert [row["row"] for row in report["rejected"]] == [5, 6]
+
+
+@pytest.mark.parametrize(
+    "data, message",
+    [
+        (b"", "empty"),
+        (b"%PDF-1.7 hello", "not a CSV"),
+        (b"PK\x03\x04 nothing", "not a workbook"),
+        (b'id,name\n1,"Ana\n2,Ben\n', "Line 2 opens a quotation mark"),
+        (b'id,name,email\n1,"Ana,a@x.org\n2,Ben,b@x.org\n3,Cy",c@x.org\n', "Line 2 opens a quotation mark"),
+        (b"colour,size\nred,large\n", "Say which column holds the member"),
+        (b"id" + b",x" * 600, "limit of 500 columns"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_refused_whole(desk, data, message):
+    with pytest.raises(Invalid, match=message):
+        desk.load("members", data)
+    assert desk.rows("members", "id") == desk.rows("imports", "id") == []
+
+
+def test_a_file_past_a_limit_is_refused(desk, monkeypatch):
+    book = Workbook()
+    book.active["A1"], book.active["XFD1000000"] = "email", "stray"
+    book.save(sprawling := BytesIO())
+    with pytest.raises(Invalid, match="30 million cells"):
+        desk.load("members", sprawling.getvalue())
+    monkeypatch.setattr(options, "MAX_BYTES", options.MEGABYTE)
+    with pytest.raises(Invalid, match="limit of 1 MB"):
+        desk.load("members", b"x" * (options.MEGABYTE + 1))
+
+
+def test_a_date_order_is_settled_by_its_own_column_or_asked_about(desk):
+    file = "id,joined,birthday\n1,01/02/2024,03/04/90\n2,13/02/2024,05/05/55\n"
+    with pytest.raises(
+        Invalid, match=r"Line 2, column “birthday”: “03/04/90” could be 3 April 1990 \(--date-order dmy"
+    ):
+        desk.load("members", file)
+    assert desk.rows("members", "id") == []
+    desk.load("members", file, date_orders={"": "mdy"})
+    assert desk.rows("members", "joined_at::date, birthday") == [
+        (date(2024, 2, 1), date(1990, 3, 4)),
+        (date(2024, 2, 13), date(1955, 5, 5)),
+    ]
+
+
+def test_a_decimal_mark_is_settled_by_its_own_column_or_asked_about(desk):
+    with pytest.raises(
+        Invalid, match=r"Line 2.*“1.234” could be 1.234 \(--decimal .\) or 1234 \(--decimal ,\)"
+    ):
+        desk.load("orders", "member_id;total\n1;1.234\n1;7\n")
+    desk.load("orders", "member_id;total\n1;1.234\n1;7\n", decimal_marks={"total": ","})
+    desk.load("orders", "member_id;total\n2;2.345\n2;9,50 €\n")
+    desk.load("orders", workbook(Sales=[["member_id", "total"], [3, 1.125]]))
+    assert desk.rows("orders", "total") == [Decimal("1.125"), 7, Decimal("9.5"), 1234, 2345]
+
+
+def test_shopify_orders_count_once_however_many_lines_they_have(desk):
+    file = """
+        Name,Email,Financial Status,Paid at,Subtotal,Total,Created at,Lineitem name,Billing Name
+        #1001,ana@example.com,paid,2025-03-02 10:00:00 +0100,40,44.00,2025-03-02 09:59:00 +0100,Mat,Ana Ruiz
+        #1001,ana@example.com,,,,,2025-03-02 09:59:00 +0100,Block,
+        #1002,ana@example.com,refunded,2025-03-03 10:00:00 +0100,9,9.90,2025-03-03 09:59:00 +0100,Towel,Ana Ruiz
+        #1003,ana@example.com,pending,,9,9.90,2025-03-03 09:59:00 +0100,Towel,Ana Ruiz
+    """
+    assert outcome(desk.load("orders", file)) == (2, 1, 0, 1)
+    assert desk.rows("orders", "external_id, state, total, paid_at")[0] == (
+        "#1001",
+        "completed",
+        44,
+        datetime(2025, 3, 2, 9, tzinfo=UTC),
+    )
+    assert desk.count(compare("orders.sum", "eq", 44)) == 1
+
+
+def test_an_attendance_report_with_flags_and_separate_times(desk):
+    file = """
+        Date,Day,Time,Client ID,Client,Visit Type,Type,Staff,Visit Location,Sale Location,Staff Paid,Late Cancel,No-show
+        3/14/2025,Friday,6:00 pm,A1,"Doe, Jane",Class,Spin,Kim,Downtown,Online,Yes,No,No
+        3/15/2025,Saturday,9:30 am,A1,"Doe, Jane",Class,Spin,Kim,Downtown,Online,Yes,No,Yes
+        3/16/2025,Sunday,9:30 am,A1,"Doe, Jane",Class,Yoga,-,Downtown,Online,No,Yes,No
+    """
+    desk.load("bookings", file)
+    assert desk.rows(
+        "bookings", "to_char(starts_at, 'DD HH24:MI'), class_name, instructor, state, late_cancel"
+    ) == [
+        ("14 22:00", "Spin", "Kim", "attended", False),
+        ("15 13:30", "Spin", "Kim", "booked", False),
+        ("16 13:30", "Yoga", None, "cancelled", True),
+    ]
+    assert desk.rows("members", "external_id, first_name, last_name") == [("A1", "Jane", "Doe")]
+
+
+@pytest.mark.parametrize(
+    "ending, status",
+    [
+        ("LAST_CHANGED", "subscribed"),
+        ("UNSUB_TIME,UNSUB_CAMPAIGN_ID", "unsubscribed"),
+        ("CLEAN_TIME,CLEAN_CAMPAIGN_ID", "bounced"),
+        ("LAST_CHANGED,UNSUB_TIME,UNSUB_CAMPAIGN_ID", "subscribed"),
+    ],
+)
+def test_mailchimps_headings_say_which_list_it_is(desk, ending, status):
+    desk.load("members", f'Email Address,TAGS,{ending}\na@example.com,"""Spin, early"",""VIP"""\n')
+    member = desk.member(email="a@example.com")
+    assert (member.status, sorted(member.tags.values())) == (status, ["Spin, early", "VIP"])
+
+
+@pytest.mark.skipif(not SAMPLES.exists(), reason="The public sample files are not beside this checkout.")
+def test_a_real_purchase_log_adds_up_and_imports_only_once(desk):
+    log, mapping = (
+        (SAMPLES / "cdnow-sample.txt").read_bytes(),
+        {"1": "member_id", "3": "paid_at", "5": "total"},
+    )
+    assert outcome(desk.load("orders", log, mapping=mapping)) == (6919, 0, 0, 0)
+    assert outcome(desk.load("orders", log, mapping=mapping)) == (0, 0, 6919, 0)
+    assert desk.rows("orders", "sum(total), count(DISTINCT member_id)") == [(Decimal("244091.94"), 2357)]
+    assert desk.count(compare("orders.sum", "gt", 1000)) == 20
