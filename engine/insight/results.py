@@ -31,6 +31,9 @@ class Results:
         ends = {"completed": self.whole["completed"], "exited": self.under("exited").total()}
         return {"entered": self.whole["entered"], **standing, **ends, "converted": self.whole["converted"]}
 
+    def standing_at(self, step_id: str) -> int:
+        return sum(self.steps[step_id][STANDING + status] for status in UNFINISHED)
+
     def under(self, family: str) -> Counter[str]:
         return under(self.whole, family)
 

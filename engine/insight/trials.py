@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from hashlib import blake2b
 from zoneinfo import ZoneInfo
 
@@ -15,7 +15,7 @@ from engine.times import DAY, Duration
 from engine.workflows.document import Graph, Node, walk
 
 HOLDOUT = "holdout"
-HOLDOUT_WINDOW = 30 * DAY
+_HOLDOUT_WINDOW = 30 * DAY
 _TIME_TO_READ = 3 * DAY
 _LONGEST_WINDOW = 90 * DAY
 # For waits whose length only the member's records decide.
@@ -27,9 +27,20 @@ _ANY_MOMENT = datetime(2001, 7, 1, tzinfo=UTC)
 class Trial:
     """Its key changes with whatever makes it another comparison, so unlike versions are never pooled."""
 
-    key: str
-    # Every member is judged over the same time, or the branch that acts sooner would seem to win.
-    window: timedelta
+    key: str  # "holdout:SHARE" or "ab:STEP:DAYS:FINGERPRINT"
+
+    @property
+    def step_id(self) -> str | None:
+        return None if self.key.startswith(f"{HOLDOUT}:") else self.key.split(":")[1]
+
+    @property
+    def held_out_percent(self) -> str:
+        return self.key.removeprefix(f"{HOLDOUT}:")
+
+    @cached_property
+    def window(self) -> timedelta:
+        """Every member is judged over the same time, or the branch that acts sooner would seem to win."""
+        return int(self.key.split(":")[2]) * DAY if self.step_id else _HOLDOUT_WINDOW
 
 
 @lru_cache(maxsize=1024)
@@ -37,7 +48,7 @@ def trials_of(graph: Graph) -> dict[str, Trial]:
     """By the id of the A/B step; the holdout is under WHOLE."""
     trials = {}
     if share := graph.settings.holdout_percent:
-        trials[WHOLE] = Trial(f"{HOLDOUT}:{share:g}", HOLDOUT_WINDOW)
+        trials[WHOLE] = Trial(f"{HOLDOUT}:{share:g}")
     longest: dict[Node | None, timedelta] = {None: timedelta()}
     for raw in reversed(list(walk(graph.settings.steps))):
         node = graph.nodes[raw["id"]]
@@ -45,7 +56,7 @@ def trials_of(graph: Graph) -> dict[str, Trial]:
         if raw["type"] == "ab_split":
             days = -(-min(longest[node] + _TIME_TO_READ, _LONGEST_WINDOW) // DAY)
             wording = blake2b(json.dumps(raw, sort_keys=True).encode(), digest_size=6).hexdigest()
-            trials[node.id] = Trial(f"ab:{node.id}:{days}:{wording}", days * DAY)
+            trials[node.id] = Trial(f"ab:{node.id}:{days}:{wording}")
     return trials
 
 

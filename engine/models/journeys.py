@@ -24,7 +24,7 @@ class Journey(StudioOwned):
         # Backs the entry rules. An event has one member.
         Index(None, "event_id", "workflow_id", unique=True),
         Index(None, "member_id", "ended_at", "workflow_id"),
-        Index(None, "workflow_id", "status", "step_id"),
+        Index(None, "workflow_id", "status", "step_id", "id"),
         Index(None, "studio_id", "wake_at", postgresql_where=text("wake_at IS NOT NULL")),
     )
 

@@ -1071,9 +1071,9 @@ def upgrade() -> None:
         postgresql_where=sa.text("wake_at IS NOT NULL"),
     )
     op.create_index(
-        op.f("journeys_workflow_id_status_step_id_idx"),
+        op.f("journeys_workflow_id_status_step_id_id_idx"),
         "journeys",
-        ["workflow_id", "status", "step_id"],
+        ["workflow_id", "status", "step_id", "id"],
         unique=False,
     )
     op.create_table(

@@ -118,6 +118,7 @@ const COMMANDS = {
   },
   publish: ({ url }) =>
     onceSaved(() => htmx.ajax("GET", `${url}?revision=${byId("editor-bar").dataset.revision}`, "#dialogs")),
+  backtest: ({ url }) => onceSaved(() => htmx.ajax("POST", url, { swap: "none" })),
   "next-problem": () => {
     const cards = [...editor.querySelectorAll("[data-card]:has(.step-problem)")];
     select(cards[(cards.indexOf(cardOf(selected())) + 1) % cards.length].dataset.card);

@@ -39,6 +39,8 @@ def request_backtest(
     """Dates are the studio's, and both are included. The period ends now at the latest."""
     definitions = definitions_of(session)
     zone = definitions.zone_of()
+    if start.year < 1900 or end.year > 9000:
+        raise Invalid.at("/from" if start.year < 1900 else "/to", "This date is out of range.")
     starts_at = start if isinstance(start, datetime) else start_of(start, zone)
     ends_at = end if isinstance(end, datetime) else start_of(end + DAY, zone) - timedelta.resolution
     if ends_at <= starts_at:

@@ -27,6 +27,7 @@ class Report(msgspec.Struct):
     members: int  # who entered
     members_by_messages: dict[int, int]  # how many of them got each number of messages
     refusals: dict[str, int]
+    errors: list[str]  # a few of the reasons why journeys stopped
     events: int  # in the period
 
     @property
@@ -60,6 +61,7 @@ class Sample(NamedTuple):
 class Findings:
     def __init__(self) -> None:
         self._events = 0
+        self._errors: set[str] = set()
         self._results = Results()
         self._weeks: dict[date, Counter[str]] = defaultdict(Counter)
         self._members_by_messages: Counter[int] = Counter()
@@ -73,6 +75,7 @@ class Findings:
         for replay in replays:
             self._events += replay.events_met
             batch.tally.add_standing(replay.trips, 1)
+            self._errors.update(trip.journey.reason for trip in replay.trips if trip.journey.reason)
             if replay.history:
                 self._add_member(replay)
         totals = batch.tally.totals()
@@ -114,6 +117,7 @@ class Findings:
             self._members_by_messages.total(),
             dict(self._members_by_messages),
             dict(self._refusals),
+            sorted(self._errors)[:3],
             self._events,
         )
 

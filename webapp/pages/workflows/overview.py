@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from engine.database import raw
 from engine.errors import Conflict
-from engine.insight.results import results_of, results_of_each, under
+from engine.insight.results import results_of, results_of_each
 from engine.journeys import enrolment
 from engine.journeys.bulk import count_overdue
 from engine.models.base import utcnow
@@ -62,16 +62,12 @@ def show(workflow_key: str) -> ResponseReturnValue:
     workflow = workflow_or_404(workflow_key)
     live = live_document(session(), workflow)
     results = results_of(raw(session()), workflow.id)
-    at_step = {step_id: under(counts, "now").total() for step_id, counts in results.steps.items()}
     return render_template(
         "workflows/show.html",
         workflow=workflow,
         live=live,
         tree=tree_for(workflow, live or workflow.draft),
-        notes={
-            step_id: f"{counted(count, 'journey')} here now" for step_id, count in at_step.items() if count
-        },
-        counts=results.summary,
+        results=results,
     )
 
 
