@@ -7,6 +7,9 @@ def test_intervening_in_a_journey(api):
     path = f"/journeys/{api('GET /members/m1/journeys')['items'][0]['id']}"
     assert api(f"POST {path}/pause")["status"] == "paused"
     assert api("GET /workflows/welcome/journeys?status=waiting")["total"] == 0
+    for query in ("", "?status=paused"):
+        listed = api(f"GET /workflows/welcome/journeys{query}")
+        assert listed["total"] == len(listed["items"]) == 1
     assert api(f"POST {path}/resume")["status"] == "waiting"
     api(f"POST {path}/retry", status=409)
     assert api(f"POST {path}/stop")["reason"] == "stopped_by_staff"

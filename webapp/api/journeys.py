@@ -9,7 +9,9 @@ from uuid import UUID
 from pydantic import Field
 from sqlalchemy import select
 
+from engine.database import raw
 from engine.insight.narration import Narrator
+from engine.insight.results import results_of
 from engine.journeys.interventions import intervene
 from engine.models.base import Json, utcnow
 from engine.models.journeys import HistoryRow, Journey
@@ -71,7 +73,9 @@ def list_workflow_journeys(workflow_key: str, query: JourneyFilters) -> ListOf[J
 
     Oldest first.
     """
-    return _list(query, workflow_id=workflow_or_404(workflow_key).id)
+    workflow = workflow_or_404(workflow_key)
+    total = results_of(raw(session()), workflow.id).summary[query.status or "entered"]
+    return _list(query, total, workflow_id=workflow.id)
 
 
 @blueprint.call("GET", "/journeys/<uuid:journey_id>")
@@ -95,11 +99,11 @@ def _journey_or_404(journey_id: UUID) -> Journey:
     return found(session().scalar(select(Journey).filter_by(id=journey_id)), "journey", journey_id)
 
 
-def _list(query: JourneyFilters, **owner: UUID) -> ListOf[JourneyDetails]:
+def _list(query: JourneyFilters, total: int | None = None, **owner: UUID) -> ListOf[JourneyDetails]:
     journeys = select(Journey).filter_by(**owner)
     if query.status:
         journeys = journeys.filter_by(status=query.status)
-    return page_of(journeys, query, _details, Journey.id)
+    return page_of(journeys, query, _details, Journey.id, total=total)
 
 
 def _details(journeys: Sequence[Journey]) -> list[JourneyDetails]:

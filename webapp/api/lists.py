@@ -30,9 +30,11 @@ def page_of(
     show: Callable[[Sequence[Any]], list[Item]],
     *keys: Any,
     newest_first: bool = False,
+    total: int | None = None,
 ) -> ListOf[Item]:
     """`keys` order the rows and are together unique. `show` turns one page of rows into items."""
-    total = session().scalar(select(func.count()).select_from(rows.subquery()))
+    if total is None:
+        total = session().scalar(select(func.count()).select_from(rows.subquery()))
     if paging.cursor:
         position, bound = tuple_(*keys), tuple_(*decode_cursor(paging.cursor, keys))
         rows = rows.where(position < bound if newest_first else position > bound)
