@@ -1,3 +1,4 @@
+from engine.settings import settings
 from tests.api.client import WELCOME, event, pointers
 
 GOLD = {"field": "member.fields.plan", "operator": "eq", "value": "gold"}
@@ -34,6 +35,7 @@ def test_locations_go_by_name(api):
 
 def test_a_template_cannot_break_a_live_workflow(api):
     assert pointers(api("PUT /templates/hello", {"body": "{{ oops"}, 422)) == ["/body"]
+    assert pointers(api("PUT /templates/hello", {"body": "{{ member.nope }}"}, 422)) == ["/body"]
     api("PUT /templates/hello", {"subject": "Hi", "body": "Hello {{ member.first_name }}"}, 201)
     api.publish("welcome", WELCOME | {"steps": [{"type": "send_email", "template": "hello"}]})
     api("PUT /templates/hello", {"subject": "Hi", "body": "{{ booking.class_name }}"}, 409)
@@ -49,3 +51,12 @@ def test_a_landing_page(api, owner):
     api("PUT /pages/survey", page, 201)
     preview = owner.page("/pages/survey/preview")
     assert (preview.h1.text, preview.legend.text) == ("Hi Ana", "How was it?")
+
+
+def test_an_endpoints_secret_is_given_once(api, live_server, monkeypatch):
+    hook = {"url": f"{live_server}/hook"}
+    assert pointers(api("PUT /endpoints/crm", hook, 422)) == ["/url"]
+    monkeypatch.setattr(settings(), "allow_private_hosts", True)
+    assert api("PUT /endpoints/crm", hook, 201)["secret"].startswith("whsec_")
+    assert api("PUT /endpoints/crm", hook)["secret"] is None
+    assert [(item["key"], item["secret"]) for item in api("GET /endpoints")["items"]] == [("crm", None)]

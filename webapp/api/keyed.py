@@ -1,21 +1,24 @@
-"""What the calls for fields, locations, templates and segments share: each is saved whole under a key."""
+"""What the calls for a studio's set-up share: each thing is saved whole under a key."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
+from pydantic import Field
 from sqlalchemy import select
 
 from engine import values
 from engine.errors import Invalid
 from engine.models.base import utcnow
 from engine.models.studios import Keyed
+from engine.shapes import filled_text
 from engine.workflows.setup import changing_setup
 from webapp import access
 from webapp.api.calls import Answer, Saved, found
 from webapp.api.lists import ListOf, Paging, each, page_of
 from webapp.extensions import session
 
+Link = Annotated[str, Field(pattern=r"^https?://\S+$"), filled_text(2000)]
 Row = TypeVar("Row", bound=Keyed)
 Shown = TypeVar("Shown", bound=Answer)
 

@@ -10,7 +10,7 @@ from engine.models.studios import Location
 from engine.shapes import Shape, filled_text
 from engine.text import fold
 from webapp.api.calls import Answer, ApiBlueprint, Saved
-from webapp.api.keyed import Collection, checked
+from webapp.api.keyed import Collection, Link, checked
 from webapp.api.lists import ListOf, Paging
 
 blueprint = ApiBlueprint("locations", __name__)
@@ -19,7 +19,7 @@ blueprint = ApiBlueprint("locations", __name__)
 class LocationSettings(Shape):
     address: Annotated[str, filled_text(500)] | None = None
     phone: Annotated[str, filled_text(50)] | None = None
-    link: Annotated[str, Field(pattern=r"^https?://\S+$"), filled_text(2000)] | None = None
+    link: Link | None = None
     timezone: Annotated[str, AfterValidator(values.zone)] | None = Field(
         None, description="The zone of its class times. The studio's if absent."
     )

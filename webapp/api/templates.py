@@ -2,28 +2,24 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from engine.messages.text import text_of
 from engine.models.studios import Template
 from engine.shapes import Label, Shape, filled_text
 from engine.steps.sending import MAX_BODY, MAX_SUBJECT
 from webapp.api.calls import Answer, ApiBlueprint, Saved
 from webapp.api.keyed import Collection, checked
 from webapp.api.lists import ListOf, Paging
+from webapp.pages.editor.composer.widget import Composer
+from webapp.pages.templates import check_template
 
 blueprint = ApiBlueprint("templates", __name__)
 
 
-def _parsed(source: str) -> str:
-    text_of(source)
-    return source
-
-
 class TemplateSettings(Shape):
     name: Label | None = Field(None, description="Shown to staff. The key if absent.")
-    subject: Annotated[str, filled_text(MAX_SUBJECT), AfterValidator(_parsed)] | None = None
-    body: Annotated[str, filled_text(MAX_BODY["email"]), AfterValidator(_parsed)]
+    subject: Annotated[str, filled_text(MAX_SUBJECT)] | None = None
+    body: Annotated[str, filled_text(MAX_BODY["email"])]
 
 
 class TemplateDetails(Answer):
@@ -54,6 +50,7 @@ def save_template(template_key: str, body: TemplateSettings) -> Saved[TemplateDe
 
     Live workflows use the new text at once. Its variables are checked against each step that uses it.
     """
+    check_template(Composer(body.subject, body.body))
 
     def fill(template: Template) -> None:
         template.name, template.subject, template.body = body.name or template_key, body.subject, body.body

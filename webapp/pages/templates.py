@@ -74,7 +74,7 @@ def _edit(template: Template, verb: str) -> ResponseReturnValue:
     composer = Composer(form.subject.data, form.body.data)
     if form.validate_on_submit():
         with form.showing_refusals():
-            _check(composer)
+            check_template(composer)
             with changing_setup(session(), utcnow()) as setup:
                 template.key = key or key_from(form.data["name"], setup.definitions.templates, "template")
                 template.name, template.subject = form.data["name"], form.subject.data
@@ -91,7 +91,7 @@ def _edit(template: Template, verb: str) -> ResponseReturnValue:
     )
 
 
-def _check(composer: Composer) -> None:
+def check_template(composer: Composer) -> None:
     for name, source in (("subject", composer.subject), ("body", composer.body)):
         try:
             text_of(source or "").check(widest_scope(composer.record))

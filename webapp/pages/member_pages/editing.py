@@ -1,8 +1,9 @@
 """What the editors of landing pages and of sign-up forms share."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 
-from flask import request, url_for
+from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 from wtforms import BooleanField, FieldList, FormField, HiddenField, SelectField, TextAreaField
@@ -14,16 +15,18 @@ from engine.models.events import Event
 from engine.models.members import Member, PageLink
 from engine.models.pages import SignupForm
 from engine.models.studios import Keyed, Page
-from engine.pages.content import KINDS, MAX_BODY, MAX_QUESTIONS, RESERVED, Question, fillable_fields
+from engine.pages.content import KINDS, MAX_BODY, MAX_QUESTIONS, RESERVED, Content, Question, fillable_fields
 from engine.workflows.drafts import save_draft
-from engine.workflows.setup import definitions_of
+from engine.workflows.setup import changing_setup, definitions_of
 from webapp import access
 from webapp.choices import choices_from
 from webapp.extensions import session
 from webapp.forms import Form, text_field
-from webapp.paging import Listing, paginate
-from webapp.responses import done
+from webapp.paging import paginate
+from webapp.responses import done, one_or_404
 
+Row = TypeVar("Row", Page, SignupForm)
+Editor = Callable[[Row | None], ResponseReturnValue]
 _SUBMITTED = Event.type == "form.submitted"
 
 
@@ -92,24 +95,56 @@ class ContentForm(Form):
         return {**self.data, "body": self.body.data or "", "questions": questions}
 
 
-def new_key(name: str) -> str:
-    """Pages and forms share their keys, and a deleted one's links and responses must not pass to a new one."""
-    used = [
-        select(Page.key),
-        select(SignupForm.key),
-        select(PageLink.page),
-        select(Event.subject).where(_SUBMITTED),
-    ]
-    taken = {str(key) for query in used for key in session().scalars(query.distinct())}
-    return key_from(name, taken | {"new", "unconfirmed"}, "page")
+def add_shared_routes(blueprint: Blueprint, model: type[Row], noun: str, edit_page: Editor[Row]) -> None:
+    """`edit_page` shows and saves the editor, given None for a new page."""
+
+    @blueprint.route("/new", methods=["GET", "POST"])
+    @access.admin
+    def new() -> ResponseReturnValue:
+        return edit_page(None)
+
+    @blueprint.route("/<page_key>/edit", methods=["GET", "POST"])
+    @access.admin
+    def edit(page_key: str) -> ResponseReturnValue:
+        return edit_page(find(model, page_key))
+
+    @blueprint.get("/<page_key>")
+    @access.staff
+    def responses(page_key: str) -> str:
+        page = find(model, page_key)
+        query = select(Event, Member).join(Member, Member.id == Event.member_id)
+        listing = paginate(query.where(_SUBMITTED, Event.subject == page_key), Event.id)
+        questions = Content(**page.content).questions
+        return render_template("pages/admin/responses.html", page=page, questions=questions, listing=listing)
+
+    @blueprint.post("/<page_key>/follow-up")
+    @access.admin
+    def follow_up(page_key: str) -> ResponseReturnValue:
+        return _start_follow_up(find(model, page_key))
+
+    @blueprint.post("/<page_key>/delete")
+    @access.admin
+    def delete(page_key: str) -> ResponseReturnValue:
+        with changing_setup(session(), utcnow()):
+            session().delete(page := find(model, page_key))
+        access.audit(f"Deleted the {noun} “{page.name}”")
+        return done(f"Deleted {page.name}.", url_for(".index"))
 
 
-def responses_to(key: str) -> Listing:
-    query = select(Event, Member).join(Member, Member.id == Event.member_id)
-    return paginate(query.where(_SUBMITTED, Event.subject == key), Event.id)
+def find(model: type[Row], key: str) -> Row:
+    return one_or_404(select(model).filter_by(key=key))
 
 
-def start_follow_up(page: Keyed) -> ResponseReturnValue:
+def save(model: type[Row], page: Row | None, noun: str, name: str, content: Content) -> ResponseReturnValue:
+    with changing_setup(session(), utcnow()):
+        saved = page or model(key=_new_key(name))
+        saved.name, saved.content = name, content.model_dump()
+        session().add(saved)
+    access.audit(f"{'Changed' if page else 'Added'} the {noun} “{name}”")
+    return done(f"Saved {name}.", url_for(".edit", page_key=saved.key))
+
+
+def _start_follow_up(page: Keyed) -> ResponseReturnValue:
     """A draft whose trigger is this page's form."""
     name = f"Follow up: {page.name}"
     condition = {"field": "event.data.page", "operator": "eq", "value": page.key}
@@ -123,3 +158,15 @@ def start_follow_up(page: Keyed) -> ResponseReturnValue:
     save_draft(session(), key, draft, access.actor(), utcnow())
     access.audit(f"Started the workflow “{name}”")
     return done("Now add what happens next.", url_for("workflows.show", workflow_key=key))
+
+
+def _new_key(name: str) -> str:
+    """Pages and forms share their keys, and a deleted one's links and responses must not pass to a new one."""
+    used = [
+        select(Page.key),
+        select(SignupForm.key),
+        select(PageLink.page),
+        select(Event.subject).where(_SUBMITTED),
+    ]
+    taken = {str(key) for query in used for key in session().scalars(query.distinct())}
+    return key_from(name, taken | {"new", "unconfirmed"}, "page")

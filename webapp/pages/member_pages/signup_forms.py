@@ -10,21 +10,22 @@ from wtforms import BooleanField, TextAreaField
 from engine.accounts.tokens import link_to
 from engine.messages.layout import PREVIEW_POLICY, email_html
 from engine.messages.routes import route_of
-from engine.models.base import utcnow
 from engine.models.pages import Signup, SignupForm
 from engine.pages.confirmations import confirmation_email
 from engine.pages.content import SignupContent
-from engine.workflows.setup import changing_setup, definitions_of
+from engine.workflows.setup import definitions_of
 from webapp import access
 from webapp.extensions import session
 from webapp.forms import text_field
-from webapp.pages.member_pages import signing_up
+from webapp.pages.member_pages import editing, signing_up
 from webapp.pages.member_pages.answering import VisitorForm
-from webapp.pages.member_pages.editing import ContentForm, new_key, responses_to, start_follow_up
+from webapp.pages.member_pages.editing import ContentForm
 from webapp.paging import paginate
-from webapp.responses import done, one_or_404
+from webapp.responses import one_or_404
 
 blueprint = access.studio_blueprint("signup_forms", __name__, "/forms")
+
+NOUN = "sign-up form"
 
 
 class SettingsForm(ContentForm):
@@ -46,34 +47,15 @@ def index() -> str:
     return render_template("pages/admin/signup_forms.html", forms=forms, can_mail=_can_mail())
 
 
-@blueprint.route("/new", methods=["GET", "POST"])
-@access.admin
-def new() -> ResponseReturnValue:
-    return _edit(None)
-
-
-@blueprint.route("/<page_key>/edit", methods=["GET", "POST"])
-@access.admin
-def edit(page_key: str) -> ResponseReturnValue:
-    return _edit(_find(page_key))
-
-
-@blueprint.get("/<page_key>")
-@access.staff
-def responses(page_key: str) -> str:
-    page = _find(page_key)
-    content = SignupContent(**page.content)
-    return render_template(
-        "pages/admin/responses.html", page=page, content=content, listing=responses_to(page_key)
-    )
-
-
 @blueprint.get("/<page_key>/unconfirmed")
 @access.staff
 def unconfirmed(page_key: str) -> str:
     listing = paginate(select(Signup).filter_by(form=page_key, confirmed_at=None), Signup.id)
     return render_template(
-        "pages/admin/unconfirmed.html", page=_find(page_key), listing=listing, can_mail=_can_mail()
+        "pages/admin/unconfirmed.html",
+        page=editing.find(SignupForm, page_key),
+        listing=listing,
+        can_mail=_can_mail(),
     )
 
 
@@ -91,26 +73,8 @@ def unsent_email(signup_id: UUID) -> Response:
 @blueprint.get("/<page_key>/preview")
 @access.staff
 def preview(page_key: str) -> ResponseReturnValue:
-    content = SignupContent(**_find(page_key).content)
+    content = SignupContent(**editing.find(SignupForm, page_key).content)
     return signing_up.show(content, g.studio, VisitorForm.of(content, g.studio), preview=True)
-
-
-@blueprint.post("/<page_key>/follow-up")
-@access.admin
-def follow_up(page_key: str) -> ResponseReturnValue:
-    return start_follow_up(_find(page_key))
-
-
-@blueprint.post("/<page_key>/delete")
-@access.admin
-def delete(page_key: str) -> ResponseReturnValue:
-    session().delete(page := _find(page_key))
-    access.audit(f"Deleted the sign-up form “{page.name}”")
-    return done(f"Deleted {page.name}.", url_for(".index"))
-
-
-def _find(key: str) -> SignupForm:
-    return one_or_404(select(SignupForm).filter_by(key=key))
 
 
 def _can_mail() -> bool:
@@ -122,11 +86,9 @@ def _edit(page: SignupForm | None) -> ResponseReturnValue:
     form = SettingsForm.showing(page.name if page else None, before)
     if form.wants_saving():
         content = SignupContent(**form.content(before))
-        with changing_setup(session(), utcnow()):
-            saved = page or SignupForm(key=new_key(form.data["name"]))
-            saved.name, saved.content = form.data["name"], content.model_dump()
-            session().add(saved)
-        access.audit(f"{'Changed' if page else 'Added'} the sign-up form “{saved.name}”")
-        return done(f"Saved {saved.name}.", url_for(".edit", page_key=saved.key))
+        return editing.save(SignupForm, page, NOUN, form.data["name"], content)
     address = page and link_to(url_for("signing_up.form", slug=g.studio.slug, key=page.key))
     return form.render("pages/admin/signup_form.html", page=page, address=address, can_mail=_can_mail())
+
+
+editing.add_shared_routes(blueprint, SignupForm, NOUN, _edit)
