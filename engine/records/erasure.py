@@ -12,6 +12,7 @@ from engine.models.erased import ErasedOptOut
 from engine.models.imports import Import
 from engine.models.members import Member
 from engine.models.messages import Message, RouteState, Suppression
+from engine.models.pages import Signup
 from engine.models.rows import insert_all, plain
 from engine.records.erased import digest_of, digests_of
 from engine.text import quoted
@@ -35,6 +36,7 @@ def erase_member(session: Session, member: Member, now: datetime) -> None:
     insert_all(db, rows, "ON CONFLICT DO NOTHING")
     _erase_from_imports(session, member, addresses)
     _erase_from_complaints(session, member, addresses)
+    session.execute(delete(Signup).where(func.lower(Signup.email).in_(addresses)))
     uncount_member(db, studio_id, member.id)
     session.execute(delete(Member).where(Member.id == member.id))
 

@@ -45,6 +45,14 @@ def test_adding_and_changing_a_member_emits_the_usual_events(api):
     assert api("GET /tags")["items"] == [{"name": "Early/late"}, {"name": "New"}]
 
 
+def test_removing_a_tag_is_never_read_as_erasing_a_member(api):
+    api.send(event(member="a"), event(member="a/tags/b"))
+    api("DELETE /members/a/tags/b")
+    assert api("GET /members")["total"] == 2
+    api("DELETE /members/a%2Ftags%2Fb", status=204)
+    assert [member["id"] for member in api("GET /members")["items"]] == ["a"]
+
+
 def test_a_member_without_an_id_is_reached_by_uid(api):
     added = api("POST /members", {"email": "ana@example.com"}, 201)
     assert added["id"] is None and api(f"GET /members/{added['uid']}") == added

@@ -106,6 +106,15 @@ def test_without_consent_a_newcomer_gets_no_marketing(sign_up, visitor, api):
     assert api("GET /workflows/welcome/stats")["entered"] == 0
 
 
+def test_erasure_takes_waiting_sign_ups_and_a_new_consent_outranks_the_old_opt_out(sign_up, visitor, api):
+    api.send(event(member={"id": "ana", "email": ANA["email"], "status": "unsubscribed"}))
+    link = sign_up()
+    api("DELETE /members/ana", status=204)
+    assert visitor.post(link).status_code == 410
+    visitor.post(sign_up())
+    assert [member["status"] for member in members(api)] == ["subscribed"]
+
+
 def test_a_shared_address_goes_by_first_name(sign_up, visitor, api):
     api.send(*(event(member={"id": n, "first_name": n, "email": ANA["email"]}) for n in ("Abe", "Ana")))
     visitor.post(sign_up())
