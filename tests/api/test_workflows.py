@@ -44,6 +44,16 @@ def test_triggering_by_email_id_or_object(api):
     assert sorted(journey["member"] for journey in journeys) == ["2", "m1", "m1"]
 
 
+def test_triggering_by_an_email_that_has_only_just_been_sent(api, other_api):
+    api.publish("offer", BY_HAND)
+    other_api("POST /events", event(member={"id": "m9", "email": "ana@example.com"}), 202)
+    api("POST /workflows/offer/trigger", {"email": "ana@example.com"}, 404)
+    api("POST /events", event(member={"id": "m1", "email": "ana@example.com"}), 202)
+    api("POST /workflows/offer/trigger", {"email": "ana@example.com"}, 202)
+    api.work()
+    assert api("GET /members/m1/journeys")["total"] == 1
+
+
 def test_triggering_never_guesses_the_member(api):
     api.publish("offer", BY_HAND)
     api.send(*(event(member={"id": name, "email": "family@example.com"}) for name in "ab"))

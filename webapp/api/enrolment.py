@@ -1,16 +1,18 @@
 """Enrolment: enter members into a workflow without its trigger."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 from uuid import UUID
 
 from flask import abort, g
 from pydantic import BeforeValidator, Field
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from engine import values
 from engine.errors import Conflict, Invalid
 from engine.journeys import enrolment
 from engine.models.base import Json, utcnow
+from engine.models.events import Event, Input
 from engine.models.members import Member
 from engine.records.parsing import EventReader
 from engine.shapes import Shape
@@ -79,11 +81,22 @@ def enrol_members(workflow_key: str) -> Enrolment:
     return Enrolment(count=count)
 
 
+def _holders_of(email: str) -> Sequence[UUID]:
+    """An address that was sent a moment ago may still be in an event that no worker has come to."""
+    holders = select(Member.id).where(with_email(email))
+    queued = select(Event.member_id).join(Input, Input.event_id == Event.id)
+    queued = queued.where(func.lower(Event.payload["member"]["email"].astext) == func.lower(email))
+    return (
+        session().scalars(holders.limit(2)).all()
+        or session().scalars(select(Member.id).where(Member.id.in_(holders.union(queued))).limit(2)).all()
+    )
+
+
 def _who(body: Triggering) -> UUID | str:
     if (body.email is None) == (body.member is None):
         raise Invalid.at("", "Name the member by either “email” or “member”.")
     if body.email:
-        member_ids = session().scalars(select(Member.id).where(with_email(body.email)).limit(2)).all()
+        member_ids = _holders_of(body.email)
         if not member_ids:
             abort(404, f"No member has the email address {quoted(body.email)}.")
         if len(member_ids) > 1:
