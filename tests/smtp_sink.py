@@ -51,11 +51,11 @@ class SmtpSink:
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
-        listening = self._loop.create_server(lambda: _Conversation(self), "127.0.0.1", self.port)
-        self._server = self._loop.run_until_complete(listening)
-        self.port = self._server.sockets[0].getsockname()[1]
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        listening = self._loop.create_server(lambda: _Conversation(self), "127.0.0.1", self.port)
+        self._server = asyncio.run_coroutine_threadsafe(listening, self._loop).result()
+        self.port = self._server.sockets[0].getsockname()[1]
         return self
 
     def __exit__(self, *_):
