@@ -2,6 +2,8 @@
 
 import hmac
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from functools import cache
+from hashlib import blake2b
 from typing import Literal
 from urllib.parse import quote
 from uuid import UUID
@@ -57,4 +59,10 @@ def _token(use: Use, studio_id: UUID, row_id: UUID, target: str = "") -> str:
 
 
 def _signature(use: str, data: bytes) -> bytes:
-    return hmac.digest(settings().secret_key.encode(), f"{use}:".encode() + data, "sha256")[:16]
+    # Unlike HMAC, this keeps the interpreter lock, which a busy sender would have to queue for again.
+    return blake2b(data, digest_size=16, key=_key(settings().secret_key, use)).digest()
+
+
+@cache
+def _key(secret: str, use: str) -> bytes:
+    return hmac.digest(secret.encode(), f"links:{use}".encode(), "sha256")

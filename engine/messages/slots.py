@@ -23,8 +23,9 @@ SHARED_ROUTE = "installation"
 def find_room(db: Connection, studio_id: UUID, channel: str, provider: str, now: datetime) -> Room:
     """Keeps every other sender waiting until this transaction ends."""
     db.execute("SELECT pg_advisory_xact_lock(%s::int, 0)", [Lock.SLOTS.value])
-    [(taken, own, same_provider, resting, lease_until)] = db.execute(
+    [(taken, own, rivals, same_provider, resting, lease_until)] = db.execute(
         """SELECT count(*), count(*) FILTER (WHERE studio_id = %(studio)s AND channel = %(channel)s),
+                  count(DISTINCT (studio_id, channel)) FILTER (WHERE (studio_id, channel) <> (%(studio)s, %(channel)s)),
                   count(*) FILTER (WHERE provider = %(provider)s),
                   EXISTS (SELECT FROM route_states
                           WHERE studio_id = %(studio)s AND channel = %(channel)s AND ready_at > %(now)s),
@@ -37,7 +38,8 @@ def find_room(db: Connection, studio_id: UUID, channel: str, provider: str, now:
     # The last quarter is for channels with nothing in flight, one message each. Half of that is kept from
     # the installation's own mail server, which would otherwise hang once for every studio.
     kept = most // 8 if provider == SHARED_ROUTE and same_provider else 0
-    size = max(free - most // 4, int(not own and free > kept))
+    fair_share = widest() // (rivals + 1)
+    size = max(min(free - most // 4, fair_share - own), int(not own and free > kept))
     return Room(0 if resting else size, lease_until)
 
 

@@ -70,6 +70,15 @@ def test_the_installations_mail_server_leaves_room_for_other_providers(busy_stud
     assert len(mark(sessions[3], "sendgrid")) == 1
 
 
+def test_two_busy_channels_come_to_share_the_slots_equally(busy_studio):
+    first, second = busy_studio(), busy_studio()
+    start(first, members=[member(f"more{number}") for number in range(14)])
+    taken = mark(first)
+    assert (len(taken), len(mark(second))) == (12, 1)
+    settle(first, [Result(message.id, "sent") for message in taken], utcnow())
+    assert (len(mark(first)), len(mark(second))) == (6, 5)
+
+
 def test_only_a_lease_that_nobody_renews_ends_in_unknown(session, studio):
     start(session, members=[member("ana"), member("ben")])
     kept, lost = mark(session)
@@ -102,9 +111,11 @@ def test_an_outcome_outlasts_the_loss_of_its_connection(session, studio, sink, m
     def record_on_a_dying_connection(own, *arguments):
         record(own, *arguments)
         tries.append(own)
-        if len(tries) == 1:
+        if len(tries) <= 2:
             raw(own).execute("SELECT pg_terminate_backend(pg_backend_pid())")
 
     monkeypatch.setattr(lane_module, "record", record_on_a_dying_connection)
     start(session)
-    assert (deliver(session)[0].status, len(tries), len(sink.received)) == ("sent", 2, 1)
+    with pytest.raises(lane_module.DATABASE_TROUBLE):
+        deliver(session)
+    assert (deliver(session)[0].status, len(tries), len(sink.received)) == ("sent", 3, 1)

@@ -1,5 +1,6 @@
 """Keeps hosts that studios name off this machine's network, and links to this machine out of real mail."""
 
+from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -22,6 +23,7 @@ def vetted_address(host: str, port: int) -> str:
     return str(get_ip_address(host, port, allow_loopback=False)[0])
 
 
+@lru_cache
 def is_this_machine(host: str | None) -> bool:
     try:
         address = ip_address(host or "")
