@@ -9,9 +9,11 @@ import msgspec
 from engine import values
 from engine.errors import Conflict, Invalid
 from engine.models.base import Json
+from engine.shapes import Shape
 from engine.steps.catalogue import STEP_KINDS
+from engine.steps.patterns import Trigger
 from engine.text import quoted
-from engine.workflows.document import BRANCHES, walk
+from engine.workflows.document import BRANCHES, Document, own_settings, walk
 from engine.workflows.step_ids import random_step_id
 from engine.workflows.validation import MAX_NESTING, MAX_STEPS
 
@@ -87,6 +89,9 @@ def check_outline(document: Any) -> None:
     rules = document.get("exit_on", [])
     if not isinstance(rules, list) or not all(isinstance(e, dict) for e in [document.get("trigger"), *rules]):
         raise Invalid.at("", "This is not a workflow: its trigger or its exit rules cannot be read.")
+    _check_keys(document, Document)
+    for event in (document["trigger"], *rules):
+        _check_keys(event, Trigger)
     _check_steps(document["steps"], 0, [])
     written = msgspec.json.encode(document)
     if len(written) > MAX_DRAFT_BYTES:
@@ -103,6 +108,7 @@ def _check_steps(steps: Any, depth: int, ids: list[str | None]) -> None:
     for step in steps:
         if not isinstance(step.get("type"), str) or step["type"] not in STEP_KINDS:
             raise Invalid.at("/steps", f"There is no step {quoted(step.get('type'))}.")
+        _check_keys(own_settings(step), STEP_KINDS[step["type"]])
         step_id = step.get("id")
         if step_id is not None and (
             step_id in ids or not isinstance(step_id, str) or not values.KEY.fullmatch(step_id)
@@ -114,6 +120,12 @@ def _check_steps(steps: Any, depth: int, ids: list[str | None]) -> None:
         for branch in BRANCHES:
             if step.get(branch) is not None:
                 _check_steps(step[branch], depth + 1, ids)
+
+
+def _check_keys(raw: Json, shape: type[Shape]) -> None:
+    """The editor has no control with which to remove an unknown one."""
+    for key in raw.keys() - {field.alias or name for name, field in shape.model_fields.items()}:
+        raise Invalid.at("", f"A workflow has no setting {quoted(key)}.")
 
 
 def _locate(document: Json, step_id: str) -> tuple[list[Json], int]:

@@ -157,7 +157,7 @@ class Review:
                 place.problems.append(
                     Problem(
                         pointer,
-                        f"This step does not branch, so its “{branch}” steps must be moved or deleted.",
+                        "This step does not branch, so the steps in its branches must be moved or deleted.",
                     )
                 )
             inner = step.scope_of_then(scope) if step and branch == "then" else scope

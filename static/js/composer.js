@@ -4,7 +4,7 @@ let lastWritten = null;
 
 function fieldFor(button) {
   const writing = button.closest("[data-writing]");
-  return writing.contains(lastWritten) ? lastWritten : writing.querySelector("textarea");
+  return writing.contains(lastWritten) ? lastWritten : writing.querySelector("textarea:not([data-one-line])");
 }
 
 function write(field, text) {
@@ -34,13 +34,13 @@ function filter(input) {
 }
 
 document.addEventListener("focusin", ({ target }) => {
-  if (target.matches("[data-writing] :is(textarea, input[name])")) lastWritten = target;
+  if (target.matches("[data-writing] textarea")) lastWritten = target;
 });
 
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-insert], [data-wrap]");
   if (button?.dataset.insert) write(fieldFor(button), button.dataset.insert);
-  else if (button) wrap(button.closest("[data-writing]").querySelector("textarea"), button.dataset.wrap);
+  else if (button) wrap(button.closest("[data-writing]").querySelector("#body"), button.dataset.wrap);
 });
 
 document.addEventListener("input", ({ target }) => target.matches("[data-filter]") && filter(target));
@@ -64,10 +64,22 @@ document.addEventListener(
   true,
 );
 
-/** The content security policy forbids style attributes, but lets a script set them. */
-function styleEmail() {
+function markVariables(field) {
+  // The last line break would otherwise take no room.
+  const pieces = `${field.value} `.split(/(\{\{[^{}]*\}\}|\{%[^{}]*%\})/);
+  const marked = (text) => Object.assign(document.createElement("mark"), { textContent: text });
+  field.previousElementSibling.replaceChildren(...pieces.map((text, index) => (index % 2 ? marked(text) : text)));
+}
+
+function decorate() {
+  document.querySelectorAll(".text-box textarea").forEach(markVariables);
+  // The content security policy forbids style attributes, but lets a script set them.
   for (const element of document.querySelectorAll(".preview-body *")) element.style.cssText = element.dataset.style ?? "";
 }
 
-for (const name of ["live:drawn", "htmx:load"]) document.addEventListener(name, styleEmail);
-styleEmail();
+document.addEventListener("input", ({ target }) => target.matches(".text-box textarea") && markVariables(target));
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target.matches("[data-one-line]")) event.preventDefault();
+});
+for (const name of ["live:drawn", "htmx:load"]) document.addEventListener(name, decorate);
+decorate();

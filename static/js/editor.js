@@ -100,7 +100,8 @@ async function edit(fields) {
   if (!(await save(() => ({ body: new URLSearchParams(fields) })))) return;
   const { summary } = byId("editor-bar").dataset;
   if (["undo", "redo"].includes(fields.edit)) return Regulars.toast(`${fields.edit === "undo" ? "Undid" : "Redid"} ${summary}.`);
-  byId("editor-news").textContent = `Done: ${summary}.`;
+  if (["delete", "clear"].includes(fields.edit)) Regulars.toast("Deleted. Undo brings it back.");
+  else byId("editor-news").textContent = `Done: ${summary}.`;
   if (selected() && selected() !== before) return focusPanel();
   const next = cardOf(fields.step) ?? editor.querySelectorAll(".plus")[place] ?? cardOf("@trigger");
   reveal(next);

@@ -17,7 +17,8 @@ from engine.records.attributes import RECORD_ATTRIBUTES
 from engine.workflows.setup import definitions_of
 from webapp import access
 from webapp.extensions import session
-from webapp.pages.editor.composer.widget import CHANNELS, Composer, widest_scope
+from webapp.pages.editor.composer.details import widest_scope
+from webapp.pages.editor.composer.widget import CHANNELS, Composer
 from webapp.pages.editor.conditions.field import lone_condition_field
 from webapp.pages.editor.inputs import plain_json
 

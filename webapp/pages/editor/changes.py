@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from engine.errors import Conflict, Invalid
 from engine.models.base import Json
+from engine.records.event_types import event_type
 from engine.steps.catalogue import STEP_KINDS
 from engine.workflows import edits
 from engine.workflows.document import MAX_EXIT_RULES
@@ -50,7 +51,12 @@ def _add(asked: Asked) -> Change:
 
 def _update(asked: Asked) -> Change:
     sections = sections_of(asked.step_id, asked.document, asked.review())
+    had_trigger = "event" in asked.document["trigger"]
     keys = [key for section in sections for key in section.read(asked.posted)]
+    first = None if had_trigger else event_type(str(asked.document["trigger"].get("event")))
+    if first and first.record and "entry" not in keys and asked.document.get("entry") == "one_at_a_time":
+        # Otherwise a member's second booking of the week would be passed over.
+        asked.document["entry"] = "every_time"
     what = "the settings" if asked.step_id.startswith("@") else asked.title
     return Change(
         f"a change to {what}", typing_in=None if "act" in asked.posted else f"{asked.step_id} {keys}"

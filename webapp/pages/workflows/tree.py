@@ -60,6 +60,11 @@ class Tree:
         return [card for top in self.cards for card in (top, *top.inside)]
 
     @property
+    def problems(self) -> list[str]:
+        """Those of the steps as a whole."""
+        return _worded(problems_under("/steps", self.review))
+
+    @property
     def parts(self) -> dict[str, Card]:
         return {card.id: card for card in (self.trigger, self.settings, *self.exit_rules, *self.steps)}
 
@@ -72,7 +77,9 @@ def tree_of(document: Json, key: str, definitions: Definitions) -> Tree:
         _event_card(f"{EXIT_RULE}{index}", "Exit rule", "log-out", "end", raw, f"/exit_on/{index}", review)
         for index, raw in enumerate(document.get("exit_on") or ())
     ]
-    others = [p for p in review.document_problems if not p.pointer.startswith(("/trigger", "/exit_on/"))]
+    others = [
+        p for p in review.document_problems if not p.pointer.startswith(("/trigger", "/exit_on/", "/steps"))
+    ]
     settings = Card(
         SETTINGS, "Settings", "sliders-horizontal", "end", _rules(document, review), _worded(others)
     )

@@ -1,6 +1,11 @@
 """What an owner reads in place of a document's keys, and the icon of each kind of step."""
 
+import re
+from collections.abc import Callable
+
+from engine.conditions.fields import CUSTOM_PREFIX, FIELDS
 from engine.errors import Problem
+from engine.messages.variables import TEXT_ONLY
 from engine.steps.catalogue import STEP_KINDS
 from engine.text import quoted
 from engine.workflows.differences import SETTING_LABELS
@@ -99,9 +104,28 @@ def icon_of(step_type: str) -> str:
 
 
 def in_owners_words(problem: Problem) -> str:
-    key = problem.pointer.rpartition("/")[2]
-    if problem.detail == f"{quoted(key)} is required.":
-        return _PROMPTS.get(key) or f"Choose the {label_of(key).lower()}."
-    if problem.detail.startswith(f"{quoted(key)} must"):
-        return problem.detail.replace(quoted(key), quoted(label_of(key)), 1)
-    return problem.detail
+    """The validator also speaks to people who write documents, so it names keys and paths."""
+    detail = problem.detail
+    for pattern, replacement in _REWORDINGS:
+        detail = re.sub(pattern, replacement, detail)
+    return detail
+
+
+def _variable_label(found: re.Match[str]) -> str:
+    path = found[1]
+    label = TEXT_ONLY[path][0] if path in TEXT_ONLY else FIELDS[path].label if path in FIELDS else path
+    return quoted(label.removeprefix(CUSTOM_PREFIX))
+
+
+_REWORDINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+    (r"“(\w+)” is required\.", lambda key: _PROMPTS.get(key[1]) or f"Choose the {label_of(key[1]).lower()}."),
+    (r"“(?:months|weeks|days|hours|minutes|seconds)” must be a whole.*", "Say how long, as a whole number."),
+    (r"“([a-z_]+)”(?= must)", lambda key: quoted(label_of(key[1]))),
+    (r"^“[a-z_]+” cannot be used here: .*", "The moment it counted from is not known here. Choose another."),
+    (r"There is no event “custom\.”.*", "Name the event."),
+    (r"There is no field “event\.data\.”.*", "Name the detail of the event."),
+    (r"(between its curly braces): .*", r"\1. “Insert a detail” writes them for you."),
+    (r"there is no (\w+(?: or \w+)?) at hand", r"this step is not about any \1"),
+    (r" \(exit_on_cancel\)", ""),
+    (r"“([a-z_]+\.[\w.-]+)”", _variable_label),
+]

@@ -20,6 +20,8 @@ from engine.models.rows import fetch, plain
 from engine.records.attributes import RECORD_ATTRIBUTES, Attribute
 from engine.settings import settings
 
+_RECENT = """AND id IN (SELECT id FROM members WHERE studio_id = %(studio)s ORDER BY id DESC LIMIT 100)
+             ORDER BY first_name IS NULL, id DESC LIMIT 1"""
 _EXAMPLES = {"class_name": "Morning Flow", "instructor": "Maya", "purchase_type": "Class pack"}
 
 
@@ -44,9 +46,9 @@ class Reader:
 def reader_for(
     session: Session, definitions: Definitions, member_id: UUID | None, kind: str | None, now: datetime
 ) -> Reader:
-    """Without an id, the newest member."""
+    """Without an id, a recent member, with a name if any has one."""
     db, studio_id = raw(session), definitions.studio.id
-    which = "AND id = %(id)s" if member_id else "ORDER BY id DESC LIMIT 1"
+    which = "AND id = %(id)s" if member_id else _RECENT
     members = fetch(
         db, Member, f"WHERE studio_id = %(studio)s {which}", {"studio": studio_id, "id": member_id}
     )

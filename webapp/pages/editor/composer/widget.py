@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from uuid import UUID
 
@@ -11,28 +11,28 @@ from markupsafe import Markup
 from sqlalchemy import select
 
 from engine.conditions.facts import Scope
-from engine.conditions.fields import Field
+from engine.errors import Problem
 from engine.messages.markup import to_html_and_text
 from engine.messages.text import Rendered, one_line, text_of
-from engine.messages.variables import variables_in
 from engine.models.base import utcnow
 from engine.models.members import Member
 from engine.records import finding
 from engine.records.attributes import RECORD_ATTRIBUTES
 from engine.workflows.setup import definitions_of
 from webapp.extensions import session
+from webapp.pages.editor.composer.details import as_read, as_stored, detail_options, widest_scope
 from webapp.pages.editor.composer.preview import Reader, reader_for
 from webapp.pages.editor.composer.sms import sms_size
-from webapp.pages.editor.vocabulary import capitalised, field_options
+from webapp.pages.workflows.wording import in_owners_words
 
 CHANNELS = {"email": "Email", "sms": "Text", "push": "Push"}
-_FALLBACKS = {"member.first_name": "there", "member.name": "there", "booking.class_name": "class"}
 
 
 @dataclass
 class Composer:
     """Write `{{ composer }}` inside a form, which then posts `subject` and `body`.
 
+    Those name variables by their labels: pass them to a Composer, and store its `subject` and `body`.
     A saved template has neither a channel nor a scope: it can be previewed as any, and use any record.
     """
 
@@ -44,8 +44,17 @@ class Composer:
     # False shows only the preview, of wording that is kept elsewhere.
     editable: bool = True
 
+    def __post_init__(self) -> None:
+        self.subject = self.subject and as_stored(self.subject)
+        self.body = self.body and as_stored(self.body)
+
     def __html__(self) -> Markup:
-        context: dict[str, object] = {"composer": self, "channels": CHANNELS}
+        context: dict[str, object] = {
+            "composer": self,
+            "channels": CHANNELS,
+            "as_read": as_read,
+            "details": detail_options(self.scope),
+        }
         try:
             subject, body = self.rendered()
             context |= {
@@ -55,7 +64,7 @@ class Composer:
                 "html": _email_markup(body),
             }
         except ValueError as error:
-            context["mistake"] = str(error)
+            context["mistake"] = in_owners_words(Problem("/body", str(error)))
         return Markup(render_template("editor/composer.html", **context))
 
     @property
@@ -102,15 +111,6 @@ class Composer:
         query = select(Member).where(Member.id.in_(finding.search(session(), self.search, 6)))
         return list(session().scalars(query))
 
-    @property
-    def variables(self) -> dict[str, dict[str, str]]:
-        scopes = [self.scope] if self.scope else [widest_scope(kind) for kind in RECORD_ATTRIBUTES]
-        return variable_options(*scopes)
-
-
-def widest_scope(record: str | None) -> Scope:
-    return Scope(definitions_of(session()), (record,), has_event=True, in_journey=True, has_page=True)
-
 
 def _email_markup(body: Rendered) -> Markup:
     """The admin's content security policy admits neither outside images nor style attributes."""
@@ -119,28 +119,3 @@ def _email_markup(body: Rendered) -> Markup:
     return Markup(
         html.replace(' style="', ' data-style="').replace("<a ", '<a target="_blank" rel="noopener" ')
     )
-
-
-def variable_options(*scopes: Scope) -> dict[str, dict[str, str]]:
-    """Under headings, the label of each piece of text that the picker can insert."""
-    fields = {each.path: each for scope in scopes for each in variables_in(scope) if each.type != "boolean"}
-    options = field_options(form for each in fields.values() for form in _forms_of(each))
-    usual = {heading: options.pop(heading) for heading in ("Member", "Custom fields") if heading in options}
-    return {
-        heading: {f"{{{{ {path} }}}}": capitalised(label) for path, label in labels.items()}
-        for heading, labels in (usual | options).items()
-    }
-
-
-def _forms_of(variable: Field) -> list[Field]:
-    path, label = variable.path, variable.label
-    if variable.type == "timestamp":
-        return [
-            replace(variable, path=f"{path} | date", label=f"{label} (day)"),
-            *([replace(variable, path=f"{path} | time", label=f"{label} (time)")] if variable.needs else []),
-        ]
-    if variable.type == "money":
-        return [replace(variable, path=f"{path} | money")]
-    return [
-        replace(variable, path=f'{path} | default("{_FALLBACKS[path]}")') if path in _FALLBACKS else variable
-    ]

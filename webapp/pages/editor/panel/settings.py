@@ -164,8 +164,9 @@ def _of_pattern(shape: type[EventPattern], raw: Json, scope: Scope) -> dict[str,
     elif kind and (key := kind.narrowed_by):
         settings[key] = Setting(key, _editor_for(key, shape.model_fields[key], scope))
     if waits:
-        if kind and kind.record and kind.record in scope.records:
-            options = {"true": f"Only this same {kind.record}", "false": f"Any {kind.record}"}
+        if kind and ((kind.record and kind.record in scope.records) or raw.get("same_record")):
+            noun = kind.record or "one"
+            options = {"true": f"Only this same {noun}", "false": f"Any {noun}"}
             settings["same_record"] = Setting("same_record", Radios(label_of("same_record"), options))
         ways = anchored_ways(scope, "max_wait", "max_wait", raw.get("anchor"))
         timing = Timing("Give up", ways | {"never": ("never: wait for as long as it takes", None, None)})

@@ -1,5 +1,6 @@
 """Editors for the settings that are more than one plain value."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,8 @@ from engine.models.base import Json
 from engine.records.attributes import RECORD_ATTRIBUTES
 from engine.records.event_types import EVENT_TYPES
 from engine.steps.anchors import anchors_in
-from webapp.pages.editor.composer.widget import Composer, variable_options
+from webapp.pages.editor.composer.details import as_read, as_stored, detail_options
+from webapp.pages.editor.composer.widget import Composer
 from webapp.pages.editor.conditions.field import lone_condition_field
 from webapp.pages.editor.inputs import Choice, Control, Input, Length, Posted, Text
 from webapp.pages.editor.vocabulary import terms
@@ -122,14 +124,18 @@ class Prose(Input):
     scope: Scope | None = None
 
     def show(self, name: str, value: Any) -> list[Control]:
-        controls = [Control("textarea", name, self.label, str(value or ""))]
-        if self.scope:
-            picker = get_template_attribute("editor/controls.html", "variable_picker")
-            controls.append(Control("markup", value=picker(variable_options(self.scope))))
-        return controls
+        if not self.scope:
+            return [Control("textarea", name, self.label, str(value or ""))]
+        picker = get_template_attribute("editor/controls.html", "variable_picker")
+        return [
+            Control("textarea", name, self.label, as_read(str(value or ""))),
+            Control("markup", value=picker(detail_options(self.scope))),
+        ]
 
     def read(self, name: str, value: Any, posted: Posted) -> Any:
-        return _retyped(value, posted.get(name))
+        return _retyped(
+            value, posted.get(name), as_stored if self.scope else lambda typed: typed.replace("\r\n", "\n")
+        )
 
 
 @dataclass
@@ -142,11 +148,11 @@ class Wording(Input):
         return [Control("markup", value=escape(self.composer))]
 
     def read(self, name: str, value: Any, posted: Posted) -> Any:
-        return {key: _retyped(text, posted.get(key)) for key, text in value.items()}
+        return {key: _retyped(text, posted.get(key), as_stored) for key, text in value.items()}
 
 
-def _retyped(old: Any, typed: str | None) -> Any:
-    """Browsers change line endings, which is no reason to change the draft."""
-    if typed is None or typed.splitlines() == str(old or "").splitlines():
+def _retyped(old: Any, typed: str | None, tidy: Callable[[str], str]) -> Any:
+    """Line endings and the spacing inside braces are no reason to change the draft."""
+    if typed is None or tidy(typed) in (tidy(str(old or "")), tidy(as_read(str(old or "")))):
         return old
-    return typed.replace("\r\n", "\n") if typed.strip() else None
+    return tidy(typed) if typed.strip() else None

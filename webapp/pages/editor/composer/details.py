@@ -1,0 +1,102 @@
+"""Variables as an owner reads and types them: `{{ First name or "there" }}`.
+
+Documents always hold the real thing, `{{ member.first_name | default("there") }}`. Anything else between
+braces passes through both ways as it is.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from flask import g
+
+from engine.conditions.facts import Scope
+from engine.conditions.fields import CUSTOM_PREFIX, Field
+from engine.messages.variables import variables_in
+from engine.records.attributes import RECORD_ATTRIBUTES
+from engine.text import fold
+from engine.workflows.setup import definitions_of
+from webapp.extensions import session
+from webapp.pages.editor.vocabulary import capitalised, field_options
+
+_FALLBACKS = {"first name": "there", "full name": "there", "class": "class"}
+_BRACES = re.compile(r"\{\{([^{}]{1,300})\}\}")
+_WITH_DEFAULT = re.compile(r'(.+) \| default\(("[^"]*")\)')
+_WITH_OR = re.compile(r'(.+) or ["“]([^"“”]*)["”]')
+
+
+def as_read(source: str) -> str:
+    labels = _labels()
+
+    def named(found: re.Match[str]) -> str:
+        inside = found[1].strip()
+        if (parts := _WITH_DEFAULT.fullmatch(inside)) and parts[1] in labels:
+            return f"{{{{ {labels[parts[1]]} or {parts[2]} }}}}"
+        return f"{{{{ {labels[inside]} }}}}" if inside in labels else found[0]
+
+    return _BRACES.sub(named, source)
+
+
+def as_stored(typed: str) -> str:
+    expressions = {fold(label): expression for expression, label in _labels().items()}
+
+    def stored(found: re.Match[str]) -> str:
+        inside = found[1].strip()
+        if (parts := _WITH_OR.fullmatch(inside)) and fold(parts[1]) in expressions:
+            return f'{{{{ {expressions[fold(parts[1])]} | default("{parts[2]}") }}}}'
+        return f"{{{{ {expressions[fold(inside)]} }}}}" if fold(inside) in expressions else found[0]
+
+    return _BRACES.sub(stored, typed.replace("\r\n", "\n"))
+
+
+def detail_options(scope: Scope | None) -> dict[str, dict[str, str]]:
+    """Under headings, each piece of text that the picker can insert, with its label. No scope means any."""
+    options = field_options(_details(scope))
+    usual = {heading: options.pop(heading) for heading in ("Member", "Custom fields") if heading in options}
+    named = _labels()
+
+    def insertion(path: str, label: str) -> str:
+        fallback = f' or "{_FALLBACKS[fold(label)]}"' if fold(label) in _FALLBACKS else ""
+        return f"{{{{ {named.get(_expression(path), _expression(path))}{fallback} }}}}"
+
+    return {
+        heading: {insertion(path, label): label for path, label in labels.items()}
+        for heading, labels in (usual | options).items()
+    }
+
+
+def widest_scope(record: str | None) -> Scope:
+    return Scope(definitions_of(session()), (record,), has_event=True, in_journey=True, has_page=True)
+
+
+def _labels() -> dict[str, str]:
+    """By expression. A custom field keeps its path if its name could be taken for something else."""
+    if "detail_labels" not in g:
+        by_label: dict[str, Field] = {}
+        for detail in sorted(_details(None), key=lambda each: each.path.startswith(CUSTOM_PREFIX)):
+            if not re.search(r'[{}"“”.|]', detail.label):
+                by_label.setdefault(fold(detail.label), detail)
+        g.detail_labels = {_expression(each.path): capitalised(each.label) for each in by_label.values()}
+    labels: dict[str, str] = g.detail_labels
+    return labels
+
+
+def _expression(path: str) -> str:
+    key, bar, rest = path.removeprefix(CUSTOM_PREFIX).partition(" | ")
+    is_odd = path.startswith(CUSTOM_PREFIX) and not key.isidentifier()
+    return f'member.fields["{key}"]{bar}{rest}' if is_odd else path
+
+
+def _details(scope: Scope | None) -> Iterator[Field]:
+    """The variables, with each way of showing one as a path of its own."""
+    scopes = [scope] if scope else [widest_scope(kind) for kind in RECORD_ATTRIBUTES]
+    for variable in {each.path: each for one in scopes for each in variables_in(one)}.values():
+        path, label = variable.path, variable.label
+        if variable.type == "timestamp":
+            yield replace(variable, path=f"{path} | date", label=f"{label} (day)")
+            if variable.needs:
+                yield replace(variable, path=f"{path} | time", label=f"{label} (time)")
+        elif variable.type == "money":
+            yield replace(variable, path=f"{path} | money")
+        elif variable.type != "boolean":
+            yield variable
