@@ -15,12 +15,27 @@ function gapOf(plus) {
   return { parent, branch, before };
 }
 
-function openPicker(plus) {
-  pickingFor = gapOf(plus);
-  const search = byId("picker").querySelector("input");
+function openSearch(dialog) {
+  const search = dialog.querySelector("input");
   search.value = "";
   search.dispatchEvent(new Event("input", { bubbles: true }));
-  byId("picker").showModal();
+  dialog.showModal();
+}
+
+function openPicker(plus) {
+  pickingFor = gapOf(plus);
+  openSearch(byId("picker"));
+}
+
+function openFinder() {
+  const entries = [...editor.querySelectorAll(".step-face")].map((card) => {
+    const entry = document.createElement("button");
+    Object.assign(entry.dataset, { select: card.dataset.card, filterItem: "", closeDialog: "" });
+    entry.append(...card.cloneNode(true).children);
+    return entry;
+  });
+  byId("finder").querySelector(".picker-list").replaceChildren(...entries);
+  openSearch(byId("finder"));
 }
 
 function lift(step) {
@@ -68,6 +83,7 @@ document.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
   const { add, command, more, step } = button?.dataset ?? {};
   if (button?.matches(".plus")) (lifted ? drop : openPicker)(button);
+  else if (command === "find") openFinder();
   else if (command === "move") startMoving(step);
   else if (lifted && button && !button.matches(".fold, .canvas-tools *")) lift(null);
   if (add) {
@@ -143,10 +159,12 @@ function actionFor(event) {
   const { target, key, shiftKey, ctrlKey, metaKey } = event;
   if (document.querySelector("dialog[open], .menu:popover-open")) return null;
   if (key === "Escape") return () => (lifted ? lift(null) : selected() && select(""));
+  const isTyping = target.matches("textarea, input:not([type=checkbox], [type=radio])");
+  if (key === "/" && !isTyping) return openFinder;
   if (ctrlKey || metaKey) {
     const way = { z: shiftKey ? "redo" : "undo", y: "redo" }[key.toLowerCase()];
     // A text field keeps its own undo.
-    return way && !target.matches("textarea, input:not([type=checkbox], [type=radio])") && (() => byId(way).click());
+    return way && !isTyping && (() => byId(way).click());
   }
   return target.closest(".canvas") && treeAction(event);
 }

@@ -187,6 +187,10 @@ def test_steps_are_dragged_folded_and_brought_back(open_page, owner):
     expect(page.locator(".node")).to_have_count(0)
     page.keyboard.press("Control+z")
     expect(page.locator(".node")).to_have_count(5)
+    page.keyboard.press("/")
+    page.keyboard.type("tag “c”\n")
+    expect(page.get_by_label("Tag", exact=True)).to_have_value("c")
+    expect(page.locator("[data-card=c]")).to_be_in_viewport()
 
 
 def test_typing_survives_a_failed_save_and_another_persons_edit(page, owner, admin):

@@ -3,13 +3,16 @@
 import json
 
 import pytest
+from sqlalchemy import select
 
 from engine.models.base import utcnow
 from engine.models.members import Member
-from engine.models.studios import Location
+from engine.models.studios import Location, Template
+from engine.settings import settings
 from engine.workflows.setup import changing_setup
 from tests.admin.fixtures import parsed
-from tests.editor.driving import fields_of
+from tests.editor.driving import SCRIPT, fields_of
+from tests.smtp_sink import SmtpSink
 from webapp.pages.editor.composer.sms import sms_size
 
 ANA = {"field": "member.first_name", "operator": "eq", "value": "Ana"}
@@ -117,3 +120,28 @@ def test_the_preview_is_for_the_chosen_member_of_this_studio(owner, outsider, se
 )
 def test_text_messages_are_counted_in_segments(text, segments):
     assert sms_size(text).segments == segments
+
+
+def test_a_test_email_goes_to_the_person_asking_and_not_to_the_member(owner, session, monkeypatch):
+    session.add(Member(first_name="Ana", email="ana@example.com"))
+    session.commit()
+    data = {
+        "subject": "Hi {{ First name }}",
+        "body": "See you at **{{ Class }}**",
+        "preview.address": "x@example.com",
+    }
+    url = f"{owner.home}/builders/test?channel=email&record=booking"
+    assert "Add a provider" in owner.post(url, data=data, headers=SCRIPT).text
+    with SmtpSink() as sink:
+        monkeypatch.setattr(settings(), "smtp_url", sink.url)
+        monkeypatch.setattr(settings(), "mail_from", "hello@studios.example")
+        assert owner.post(url, data=data, headers=SCRIPT).status_code == 204
+        [mail] = sink.wait_for(1)
+    assert (mail.parsed["To"], mail.subject) == (owner.user.email, "[Test] Hi Ana")
+    assert "<strong>Morning Flow</strong>" in mail.html
+
+
+def test_a_saved_template_holds_paths_and_shows_names(owner, session):
+    owner.post(f"{owner.home}/templates/new", data={"name": "Hello", "body": "Hi {{ First name }}"})
+    assert session.scalar(select(Template.body)) == "Hi {{ member.first_name }}"
+    assert fields_of(owner.page("/templates/hello/edit"))["body"] == "Hi {{ First name }}"

@@ -134,7 +134,7 @@ def test_staff_read_the_live_version_and_not_the_draft(running, staff):
     editor = running({"type": "delay", "for": {"days": 7}})
     editor.fill("wait", {"timing.0": "9"})
     page = staff.page("/workflows/main")
-    assert " ".join(page.select(".node .step")[0].text.split()) == "Wait Wait 7 days 3 journeys here now"
+    assert " ".join(page.select(".node .step")[0].text.split()) == "Wait Wait 7 days 3 waiting here"
     assert not page.select("main form, main [href$='/edit']")
 
 

@@ -16,7 +16,8 @@ from engine.workflows.setup import changing_setup, setup_of
 from webapp import access
 from webapp.extensions import session
 from webapp.forms import Form, text_field
-from webapp.pages.editor.composer.widget import Composer, widest_scope
+from webapp.pages.editor.composer.details import widest_scope
+from webapp.pages.editor.composer.widget import Composer
 from webapp.responses import done, one_or_404
 
 blueprint = access.studio_blueprint("templates", __name__, "/templates")
@@ -77,8 +78,8 @@ def _edit(template: Template, verb: str) -> ResponseReturnValue:
             check_template(composer)
             with changing_setup(session(), utcnow()) as setup:
                 template.key = key or key_from(form.data["name"], setup.definitions.templates, "template")
-                template.name, template.subject = form.data["name"], form.subject.data
-                template.body = form.data["body"].replace("\r\n", "\n")
+                template.name, template.subject = form.data["name"], composer.subject
+                template.body = composer.body or ""
                 session().add(template)
             access.audit(f"{verb} the template “{template.name}”")
             return done(f"Saved “{template.name}”.", url_for(".index"))

@@ -6,7 +6,7 @@ from wtforms import BooleanField, IntegerField, RadioField
 from wtforms.widgets import HiddenInput
 
 from engine.errors import Conflict, Invalid
-from engine.messages.routes import channels_without_provider
+from engine.messages.routes import NOUNS, channels_without_provider
 from engine.models.base import utcnow
 from engine.steps.sending import Send
 from engine.workflows import lifecycle
@@ -24,8 +24,6 @@ from webapp.pages.workflows.tree import Tree
 from webapp.responses import done
 
 blueprint = access.studio_blueprint("publishing", __name__, "/workflows/<workflow_key>/publish")
-
-_MESSAGES = {"email": "emails", "sms": "texts", "push": "push notifications"}
 
 
 class PublishForm(Form):
@@ -80,4 +78,4 @@ def publish(workflow_key: str) -> ResponseReturnValue:
 def _unsent(tree: Tree) -> list[str]:
     """The kinds of message in the draft that would reach only the preview inbox."""
     used = {place.step.channel for place in tree.review.places if isinstance(place.step, Send)}
-    return [_MESSAGES[channel] for channel in sorted(used & channels_without_provider(session()))]
+    return [NOUNS[channel] for channel in sorted(used & channels_without_provider(session()))]

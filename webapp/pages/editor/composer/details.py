@@ -51,7 +51,7 @@ def as_stored(typed: str) -> str:
 
 def detail_options(scope: Scope | None) -> dict[str, dict[str, str]]:
     """Under headings, each piece of text that the picker can insert, with its label. No scope means any."""
-    options = field_options(_details(scope))
+    options = field_options(sorted(_details(scope), key=lambda each: not each.path.endswith("name")))
     usual = {heading: options.pop(heading) for heading in ("Member", "Custom fields") if heading in options}
     named = _labels()
 
