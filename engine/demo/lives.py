@@ -69,6 +69,9 @@ class Life:
         for tag, chance in _TAGS.items():
             if random.random() < chance:
                 self._add(first + MINUTE, "tag.added", tag.lower(), {"tag": tag})
+        if number == 0:  # so that there is always a task
+            rating, text = _REVIEWS[-1]
+            self._new(now - HOUR * 20, "review.submitted", {"rating": Decimal(rating), "text": text})
         if not is_new or random.random() < 0.85:
             self._plan_spell(first + DAY * random.uniform(0.1, 6 if is_new else 12))
 

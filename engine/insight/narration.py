@@ -21,6 +21,7 @@ from engine.records.event_types import event_type
 from engine.steps.base import Step
 from engine.steps.branching import Reject
 from engine.steps.sending import Outgoing, Send
+from engine.steps.wait_for import WaitFor
 from engine.workflows.setup import setup_of
 from engine.workflows.validation import Review
 
@@ -75,6 +76,7 @@ class Script:
     def __init__(self, document: Json, definitions: Definitions) -> None:
         review = Review(document, definitions)
         self.definitions, self.trigger = definitions, review.trigger
+        self.exits: list[Json] = document.get("exit_on", [])
         self.steps: dict[str | None, Step] = {p.step.id: p.step for p in review.places if p.step}
         self.sentences = {p.step.id: p.sentence or p.step.title for p in review.places if p.step}
 
@@ -87,6 +89,8 @@ class Script:
         text, note = self._words(row, detail, step, message)
         if row.outcome == "entered":
             checks = self.trigger_checks(detail)
+        elif "rule" in detail:
+            checks = checks_of(self.exits[detail["rule"]].get("if"), detail.get("saw"), self.definitions)
         else:
             condition, negated = getattr(step, "condition", None), isinstance(step, Reject)
             checks = checks_of(condition, detail.get("saw"), self.definitions, negated=negated)
@@ -112,7 +116,11 @@ class Script:
                 label = step.branch_labels[row.outcome == "else"]
                 if isinstance(step, Send):
                     return f"The {step.noun} was {label.lower()}", None
-                return f"{_past(sentence)}. {label}.", None
+                came_close = isinstance(step, WaitFor) and row.outcome == "else" and "saw" in detail
+                return (
+                    f"{_past(sentence)}. {label}.",
+                    "The last such event did not fit." if came_close else None,
+                )
             case "passed":
                 return "Went on", sentence
             case "sent":

@@ -20,7 +20,7 @@ from engine.journeys.history import SKIP_REASONS
 from engine.models.events import Event
 from engine.models.journeys import Journey, Refusal
 from engine.models.members import Member
-from engine.models.messages import Message
+from engine.models.messages import PREVIEW, Message
 from engine.models.workflows import Workflow
 from engine.steps.patterns import Trigger
 from engine.text import counted, fold
@@ -64,7 +64,7 @@ def explain(session: Session, member: Member, workflow: Workflow, now: datetime)
     checks: list[Check] = []
     if entered:
         answer = f"{member.display_name} has entered {'once' if entered == 1 else counted(entered, 'time')}."
-        answer += _messages(session, member, workflow)
+        answer += f" {_messages(session, member, workflow)}"
         if occasions and not occasions[0].entry.journey:
             answer += f" The last time they could have, they did not, because {occasions[0].entry.because}."
             checks = occasions[0].entry.checks
@@ -120,16 +120,20 @@ def _occasions(
 
 def _messages(session: Session, member: Member, workflow: Workflow) -> str:
     own = select(Journey.id).filter_by(member_id=member.id, workflow_id=workflow.id)
-    query = select(Message.status, Message.reason).where(
+    query = select(Message.status, Message.reason, Message.provider).where(
         Message.member_id == member.id, Message.journey_id.in_(own), Message.channel != "webhook"
     )
     rows = session.execute(query).all()
-    sent = sum(status == "sent" for status, _ in rows)
-    skipped = Counter(reason for status, reason in rows if status == "skipped")
-    return f" It has sent them {counted(sent, 'message') if sent else 'no message'}." + "".join(
-        f" It skipped {count}, because {SKIP_REASONS.get(reason or '', reason)}."
-        for reason, count in skipped.items()
-    )
+    sent = Counter(provider == PREVIEW for status, _, provider in rows if status == "sent")
+    told = [f"It has sent them {counted(sent[False], 'message') if sent[False] else 'no message'}."]
+    if sent[True]:
+        told.append(f"It put {sent[True]} in the preview inbox, which members do not see.")
+    for (status, reason), count in Counter((status, reason) for status, reason, _ in rows).items():
+        if status == "skipped":
+            told.append(f"It skipped {count}, because {SKIP_REASONS.get(reason or '', reason)}.")
+        elif status == "failed":
+            told.append(f"{count} failed. {reason or ''}".strip())
+    return " ".join(told)
 
 
 def _concerns(workflow: Workflow, trigger: Trigger | None) -> ColumnElement[bool]:

@@ -12,7 +12,7 @@ OUTCOMES = {
     "done": "Done",
     "already_done": "Not repeated, as an earlier version had done it",
     "goal": "Reached a goal",  # detail: name, again
-    "exited": "Left the workflow",  # detail: reason, and saw, event or actor
+    "exited": "Left the workflow",  # detail: reason, and saw, event, rule (its place in exit_on) or actor
     "errored": "Stopped by an error",  # detail: reason
     "rewound": "Went back to wait, as the time had moved",
     "moved": "Moved to a new version",  # detail: actor

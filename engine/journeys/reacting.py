@@ -8,6 +8,7 @@ from engine.journeys.memory import Sighting
 from engine.journeys.open_trips import MARKETING
 from engine.journeys.state import MemberState
 from engine.journeys.trip import Trip
+from engine.models.base import Json
 from engine.models.events import Event
 from engine.records.event_types import record_kind, types_of
 
@@ -54,15 +55,16 @@ async def _end_journeys(state: MemberState, event: Event, record_id: str | None)
             and end_if_cancelled(state, trip)
         ):
             continue
-        elif settings.exit_on and not event.ignored and await _is_exit_event(state, trip, event):
-            end(state, trip, "exit_event", {"event": event.type, "event_id": event.id})
+        elif settings.exit_on and not event.ignored and (detail := await _exit_by(state, trip, event)):
+            end(state, trip, "exit_event", detail)
 
 
-async def _is_exit_event(state: MemberState, trip: Trip, event: Event) -> bool:
+async def _exit_by(state: MemberState, trip: Trip, event: Event) -> Json | None:
+    """The history's detail, if the event ends the journey."""
     if event.occurred_at < trip.memory.trigger.occurred_at:
-        return False
+        return None
     if event.type == "booking.created" and trip.workflow.key in event.payload.get("enrolled_in", ()):
-        return False  # it is the booking that the journey was enrolled for
+        return None  # it is the booking that the journey was enrolled for
     for index, ending in enumerate(trip.graph.settings.exit_on):
         if event.type != "date.reached":
             fits = ending.fits(event) and event.payload.get("workflow") in (None, trip.workflow.key)
@@ -71,12 +73,13 @@ async def _is_exit_event(state: MemberState, trip: Trip, event: Event) -> bool:
                 trip.workflow.key,
                 index,
             )
-        if fits and (
-            not ending.condition
-            or (await state.test(ending.condition, state.facts(Sighting.of(event), trip))).holds
-        ):
-            return True
-    return False
+        if fits and not ending.condition:
+            return {"event": event.type, "event_id": event.id}
+        if fits and ending.condition:
+            holds, saw = await state.test(ending.condition, state.facts(Sighting.of(event), trip))
+            if holds:
+                return {"event": event.type, "event_id": event.id, "rule": index, "saw": saw}
+    return None
 
 
 def _note_engagement(state: MemberState, event: Event) -> None:

@@ -99,14 +99,20 @@ class WaitFor(EventPattern, Step):
             await self._look_back(visit, deadline)
         elif visit.event and visit.step_id not in memory.found:
             await self._consider([visit.event], visit, deadline)
+        # Of the event that met the wait, or else of the last one that came close.
+        saw = {"saw": memory.visit["saw"]} if "saw" in memory.visit else {}
         if found := memory.found.get(visit.step_id):
             arrived_at = datetime.fromisoformat(memory.visit["arrived_at"])
-            return Go("then", {"event": found.type, "event_id": found.event_id}, visit.on_time(arrived_at))
+            return Go(
+                "then", {"event": found.type, "event_id": found.event_id, **saw}, visit.on_time(arrived_at)
+            )
         if self.anchor and anchor is None:
             return empty_anchor(self.anchor, visit.source.kind)
         if deadline is None or not visit.has_passed(deadline):
             return Park(deadline)
-        return Go("else", None, visit.on_time(self._deadline(anchor, journey.on_time_at, visit) or deadline))
+        return Go(
+            "else", saw or None, visit.on_time(self._deadline(anchor, journey.on_time_at, visit) or deadline)
+        )
 
     def _deadline(self, anchor: datetime | None, reached_at: datetime, visit: "Visit") -> datetime | None:
         if self.anchor is None:
@@ -157,8 +163,10 @@ class WaitFor(EventPattern, Step):
 
     async def _take(self, sighting: Sighting, arrived_at: datetime, visit: "Visit") -> bool:
         await visit.state.load_record(sighting)
-        if self.condition and not (await visit.test(self.condition, about=sighting)).holds:
-            return False
+        if self.condition:
+            holds, visit.memory.visit["saw"] = await visit.test(self.condition, about=sighting)
+            if not holds:
+                return False
         visit.memory.found[visit.step_id] = sighting
         visit.memory.visit["arrived_at"] = arrived_at.isoformat()
         return True

@@ -172,7 +172,7 @@ def test_a_journey_reads_step_by_step_with_skips_and_holds(why):
     told = why(flow("custom.ping", *steps), at("1 22:00", PING))
 
     assert told.answer.endswith(
-        "It has sent them 2 messages. It skipped 1, because there is no working address."
+        "It put 2 in the preview inbox, which members do not see. It skipped 1, because there is no working address."
     )
     entered, checked, sent, skipped, held, waited, left = story_of(told)
     assert entered == "Entered the workflow."
@@ -182,6 +182,26 @@ def test_a_journey_reads_step_by_step_with_skips_and_holds(why):
     assert "ready on Tuesday, June 1 at 10:00 PM, and was held by quiet hours" in held
     assert waited.endswith("It did not happen.")
     assert left.endswith("First name: “Ana”, needed anything but “Ana”.")
+
+
+def test_waits_and_exit_rules_keep_the_values_they_saw(why):
+    def order(id, total):
+        return event("order.completed", order={"id": id, "total": total})
+
+    waits = [
+        wait_for(
+            "order.completed", None, None, max_wait={"days": 2}, **{"if": compare("order.total", "gt", 50)}
+        )
+    ] * 2
+    exits = [{"event": "custom.other"}, {"event": "order.completed", "if": compare("order.total", "gt", 500)}]
+    told = why(
+        flow("custom.ping", *waits, delay(days=9), HELLO, exit_on=exits),
+        *(at("1", PING), at("2", order("a", 20)), at("4", order("b", 60)), at("6", order("c", 600))),
+    )
+    missed, met, left = story_of(told)[1:]
+    assert missed.endswith("The last such event did not fit. Order total: $20.00, needed more than $50.00.")
+    assert met.endswith("It happened. Order total: $60.00, needed more than $50.00.")
+    assert left.endswith("makes a purchase. Order total: $600.00, needed more than $500.00.")
 
 
 def test_a_held_message_says_until_when(why):
