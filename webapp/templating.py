@@ -27,7 +27,6 @@ def init_app(app: Flask) -> None:
     jinja.filters.update({function.__name__: function for function in FILTERS})
     ui = SimpleNamespace()
     jinja.globals.update(can=can, icon=icon, navigation=navigation, ui=ui)
-    jinja.globals["has_page"] = app.view_functions.__contains__
     jinja.globals["sending_is_held"] = lambda: sending_is_held(session())
     for name in ("macros/components.html", "macros/forms.html"):
         exported = vars(jinja.get_template(name).module)

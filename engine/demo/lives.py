@@ -72,7 +72,7 @@ class Life:
         if number == 0:  # so that there is always a task
             rating, text = _REVIEWS[-1]
             self._new(now - HOUR * 20, "review.submitted", {"rating": Decimal(rating), "text": text})
-        if not is_new or random.random() < 0.85:
+        if not is_new or random.random() < 0.45:
             self._plan_spell(first + DAY * random.uniform(0.1, 6 if is_new else 12))
 
     @property
@@ -91,7 +91,8 @@ class Life:
                 self._add(later + MINUTE, "message.clicked", str(message.id), report)
             elif message.purpose == "marketing" and chance() < 0.02:
                 self._add(later + MINUTE, "member.unsubscribed")
-        if chance() < _RETURNS.get(message.step_id, 0):
+        is_persuaded = message.step_id == "welcome" and not self._class_days and chance() < 0.75
+        if is_persuaded or chance() < _RETURNS.get(message.step_id, 0):
             self._plan_spell(later + DAY * self.random.uniform(0, 4))
 
     def _plan_spell(self, start: datetime) -> None:
@@ -188,7 +189,7 @@ def make_lives(members: int, start: datetime, now: datetime) -> list[Life]:
 def newcomers(members: int) -> list[NewEvent]:
     return [
         NewEvent("member.created", _id_of(number), {"member": _details(number, Random(number))})
-        for number in range(members, members + 3)
+        for number in range(members, members + 6)
     ]
 
 

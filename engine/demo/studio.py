@@ -21,7 +21,7 @@ LOCATIONS = {
 _LIVE = {
     "win-back": 165,
     "no-show": 120,
-    "welcome-series": 150,
+    "welcome-series": 180,
     "first-class": 120,
     "failed-payment": 120,
     "milestones": 90,
@@ -73,8 +73,8 @@ def set_up(session: Session, studio: Studio, now: datetime) -> None:
 
 def _document(session: Session, key: str, now: datetime) -> Json:
     document = prepare_recipe(session, recipes()[key], now)
-    if key == "win-back":
-        document["holdout_percent"] = 30
+    if key == "welcome-series":
+        document["holdout_percent"] = 40
     if key == "no-show":
         steps = document["steps"][1]["else"]
         offer = {
