@@ -48,7 +48,7 @@ def test_the_page_greets_its_member_and_their_name_stays_text(link, visitor, api
 
 
 def test_an_answer_counts_once_fills_fields_and_starts_the_follow_up(link, visitor, api, owner):
-    owner.post(f"{owner.home}/pages/offer/follow-up")
+    assert "submits a form" in owner.post(f"{owner.home}/pages/offer/follow-up", follow_redirects=True).text
     draft = api("GET /workflows/follow-up-offer")["draft"] | {"steps": [{"type": "add_tag", "tag": "keen"}]}
     api("PUT /workflows/follow-up-offer", draft | {"entry": "every_time"})
     api("POST /workflows/follow-up-offer/publish")

@@ -157,7 +157,7 @@ def _start_follow_up(page: Keyed) -> ResponseReturnValue:
     key = key_from(name, definitions_of(session()).workflow_names, "workflow")
     save_draft(session(), key, draft, access.actor(), utcnow())
     access.audit(f"Started the workflow “{name}”")
-    return done("Now add what happens next.", url_for("workflows.show", workflow_key=key))
+    return done("Now add what happens next.", url_for("editor.show", workflow_key=key))
 
 
 def _new_key(name: str) -> str:
