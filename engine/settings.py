@@ -21,6 +21,7 @@ _SCHEMES = {
     "database_url": ("postgresql", "postgres", "postgresql+psycopg"),
     "redis_url": ("redis", "rediss", "unix"),
     "public_url": ("https", "http"),
+    "assistant_url": ("https", "http"),
     "smtp_url": ("smtp", "smtp+starttls", "smtps"),
 }
 
@@ -63,6 +64,13 @@ class Settings(BaseSettings):
     metrics_token: str | None = Field(None, min_length=16, repr=False)
     # Requests a minute for each API key; 0 for no limit.
     api_rate_limit: int = Field(12_000, ge=0)
+    assistant_model: str | None = None
+    assistant_provider: Literal["anthropic", "openai"] | None = None
+    assistant_url: str | None = Field(None, repr=False)
+    assistant_api_key: str | None = Field(None, repr=False)
+    # Seconds for one request with its repairs, and requests a day for each studio.
+    assistant_time_limit: int = Field(180, ge=1, le=3600)
+    assistant_daily_limit: int = Field(50, ge=1)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
 
     @cached_property
@@ -112,9 +120,17 @@ class Settings(BaseSettings):
             host, _ = urlsplit(url).hostname, urlsplit(url).port
         except ValueError:
             raise ValueError("its host or port is wrong, or its password needs percent-encoding") from None
-        if not host and info.field_name in ("public_url", "smtp_url"):
+        if not host and info.field_name in ("public_url", "smtp_url", "assistant_url"):
             raise ValueError("it names no host")
         return url
+
+    @field_validator("assistant_provider")
+    @classmethod
+    def _goes_with_model(cls, provider: str | None, info: ValidationInfo) -> str | None:
+        # A default would send one company's key to the other.
+        if bool(provider) != bool(info.data.get("assistant_model")):
+            raise ValueError("it (anthropic or openai) and ASSISTANT_MODEL must be set together")
+        return provider
 
     @model_validator(mode="after")
     def _default_to_last_served_address(self) -> Self:

@@ -456,6 +456,45 @@ def upgrade() -> None:
     )
     op.create_index(op.f("workflows_key_studio_id_idx"), "workflows", ["key", "studio_id"], unique=True)
     op.create_table(
+        "assistant_requests",
+        sa.Column("studio_id", sa.Uuid(), nullable=False),
+        sa.Column("id", sa.Uuid(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("earlier", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("workflow_id", sa.Uuid(), nullable=True),
+        sa.Column("before", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("repairs", sa.Integer(), nullable=False),
+        sa.Column("counts", sa.Boolean(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("message", sa.Text(), nullable=True),
+        sa.Column("document", postgresql.JSONB(none_as_null=True, astext_type=sa.Text()), nullable=True),
+        sa.Column("assumptions", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("warnings", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["studio_id", "workflow_id"],
+            ["workflows.studio_id", "workflows.id"],
+            name=op.f("assistant_requests_workflows_fkey"),
+            ondelete="SET NULL (workflow_id)",
+        ),
+        sa.ForeignKeyConstraint(
+            ["studio_id"], ["studios.id"], name=op.f("assistant_requests_studios_fkey"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("studio_id", "id", name=op.f("assistant_requests_pkey")),
+    )
+    op.create_index(
+        op.f("assistant_requests_status_idx"),
+        "assistant_requests",
+        ["status"],
+        unique=False,
+        postgresql_where=sa.text("status IN ('queued', 'running')"),
+    )
+    op.create_index(
+        op.f("assistant_requests_workflow_id_idx"), "assistant_requests", ["workflow_id"], unique=False
+    )
+    op.create_table(
         "backtests",
         sa.Column("studio_id", sa.Uuid(), nullable=False),
         sa.Column("id", sa.Uuid(), nullable=False),

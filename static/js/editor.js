@@ -159,4 +159,4 @@ addEventListener("beforeunload", (event) => (underWay || unsaved || isWaiting())
 
 if (selected()) reveal(cardOf(selected()));
 
-Regulars.editor = { edit, select, selected };
+Regulars.editor = { edit, onceSaved, select, selected };

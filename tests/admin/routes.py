@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from engine.accounts.api_keys import create_api_key, find_api_key
 from engine.accounts.invitations import find_invitation, invite
+from engine.assistant.jobs import ask, cancel_request
 from engine.imports.jobs import upload
 from engine.insight.backtest.jobs import request_backtest
 from engine.journeys.dispatch import dispatch
@@ -95,6 +96,7 @@ SAMPLES = {
         ).id
     ),
     "import_id": lambda session, _: upload(session, "members", MARK, b"email", None, MARK).id,
+    "request_id": lambda session, _: asked_and_cancelled(session).id,
     "api_key_id": lambda session, _: find_api_key(session, create_api_key(session, MARK, MARK))[0].id,
     "endpoint_key": lambda session, _: saved(session, Endpoint(key="zeb", name=MARK)).key,
     "template_key": lambda session, _: saved(session, Template(key="zeb", name=MARK, body=MARK)).key,
@@ -123,6 +125,11 @@ def saved(session, row):
 def tagged(member_id):
     times = {"occurred_at": utcnow(), "arrived_at": utcnow()}
     return {"type": "tag.added", "member_id": member_id, "payload": {"tag": MARK}, **times}
+
+
+def asked_and_cancelled(session):
+    cancel_request(session, row := ask(session, MARK, MARK, utcnow()))
+    return row
 
 
 def live_workflow(session):

@@ -1,0 +1,58 @@
+"""Asks the model, and sends the validator's objections back until it has an answer or must give up."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from engine.assistant.chat import Chat, Unavailable
+from engine.assistant.privacy import Veil
+from engine.assistant.prompt import Brief, instructions, opening, repair
+from engine.assistant.replies import Answer, read_reply
+from engine.errors import Invalid, Problem
+from engine.text import counted
+
+MOST_REPAIRS = 3
+
+
+@dataclass
+class Result:
+    answer: Answer | None = None
+    replies: int = 0
+    # Without an answer: why, for the owner, and whether it was the service that failed rather than the model.
+    failure: str | None = None
+    unavailable: Unavailable | None = None
+    problems: list[Problem] = field(default_factory=list)  # of the last reply that was refused
+
+
+def draft(
+    brief: Brief, chat: Chat, seconds: int, on_repair: Callable[[int], None] = lambda _: None
+) -> Result:
+    """`seconds` covers every try, however slowly a reply trickles in."""
+    result = Result()
+    try:
+        asyncio.run(asyncio.wait_for(_converse(brief, chat, result, on_repair), seconds))
+    except TimeoutError:
+        result.failure = f"The model did not finish within {counted(seconds, 'second')}."
+    except Unavailable as error:
+        result.failure, result.unavailable = str(error), error
+    return result
+
+
+async def _converse(brief: Brief, chat: Chat, result: Result, on_repair: Callable[[int], None]) -> None:
+    veil = Veil()
+    messages = start = opening(brief, veil)
+    for repairs in range(MOST_REPAIRS + 1):
+        if repairs:
+            on_repair(repairs)
+        reply = await chat(instructions(), messages)
+        result.replies += 1
+        try:
+            result.answer = read_reply(reply, brief, veil)
+            return
+        except Invalid as error:
+            result.problems = error.problems
+        # Only the last try goes back, so that a small model's context does not fill up.
+        messages = start + repair(reply, result.problems, veil)
+    result.failure = (
+        "The model could not write a valid workflow for this. Try other words, or less at a time."
+    )

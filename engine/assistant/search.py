@@ -1,0 +1,54 @@
+"""Finds the recipes nearest a request by the words they share, the rarer words counting more."""
+
+import re
+from collections import Counter
+from functools import cache
+from math import log
+
+from engine.workflows.recipes import Recipe, recipes
+
+_COMMON = """a about after all an and any are as at be but by can do does doesn don for from get give has have
+    how i if in is it make me member members my not of on once one only or our people s send so someone t than that
+    the their them then they this those to up us want we what when who with within you your"""
+# An owner's words, and the recipes' for the same thing.
+_SAME = {
+    "text": "sms",
+    "welcome": "join joins joined signup signs newcomer",
+    "visit": "come came coming comes return returns attend attended",
+    "quiet": "inactive lapsed dormant absent away",
+    "pack": "package pass punch",
+    "payment": "card declined billing charge",
+    "failed": "declined bounces",
+    "show": "miss misses missed skip skips turn",
+    "spent": "spend spends vip",
+    "review": "rating stars feedback",
+    "checkout": "cart basket",
+    "celebrate": "milestone congratulate",
+}
+_STEM = 5
+_NEAR_ENOUGH = 2.0
+
+
+def nearest_recipes(request: str, most: int) -> list[Recipe]:
+    """Best first. Recipes that share only everyday words with the request are left out."""
+    asked, index = _stems(request), _index()
+    scores = {key: sum(weights.get(stem, 0) for stem in asked) for key, weights in index.items()}
+    ranked = sorted(scores, key=lambda key: -scores[key])[:most]
+    return [recipes()[key] for key in ranked if scores[key] >= _NEAR_ENOUGH]
+
+
+def _stems(text: str) -> set[str]:
+    words = set(re.findall(r"\w+", text.lower())) - set(_COMMON.split())
+    words |= {word for word, others in _SAME.items() if words.intersection(others.split())}
+    return {re.sub(r"(?<=\w{3})(ing|ed|es|(?<!s)s|e)$", "", word)[:_STEM] for word in words}
+
+
+@cache
+def _index() -> dict[str, dict[str, float]]:
+    stems = {key: _stems(f"{recipe.title} {recipe.summary}") for key, recipe in recipes().items()}
+    uses = Counter(stem for found in stems.values() for stem in found)
+    titles = {key: _stems(recipe.title) for key, recipe in recipes().items()}
+    return {
+        key: {stem: log(len(stems) / uses[stem]) * (1.5 if stem in titles[key] else 1) for stem in found}
+        for key, found in stems.items()
+    }
