@@ -20,7 +20,8 @@ def apply_to_record(record: Record, kind: str, event_type: str, stated: Json, at
     if event_type == "package.credit_used" and "credits_left" not in stated:
         _use_credit(record, at)
     if event_type in _NEWS_ONLY_IF_CHANGED and ignored != OUTDATED:
-        says_nothing = not changed and (bool(stated) or event_type == "booking.rescheduled")
+        telling = _NEWS_ONLY_IF_CHANGED[event_type]
+        says_nothing = not changed and (telling is None or telling in stated)
         ignored = REPEAT if says_nothing and not is_new and ignored else None
     if kind == "booking":
         settle_late_cancel(record)
@@ -126,7 +127,12 @@ def _becomes(state: str) -> Callable[[Record, datetime], str | None]:
 
 
 # These leave the state as it is, so what they state decides whether they are news.
-_NEWS_ONLY_IF_CHANGED = {"booking.rescheduled", "package.credit_used", "membership.renewed"}
+# Where an attribute is named, nothing tells a repeat from the next such event unless that one is stated.
+_NEWS_ONLY_IF_CHANGED = {
+    "booking.rescheduled": None,
+    "package.credit_used": "credits_left",
+    "membership.renewed": "renews_at",
+}
 
 _RULES: dict[str, Callable[[Any, datetime], str | None]] = {
     "booking.created": _booked,

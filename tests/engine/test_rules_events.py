@@ -153,6 +153,24 @@ def test_2_a_resent_booking_does_not_undo_the_check_in(play):
     assert (story.sent, story.rows("bookings", "state")) == ([], ["attended"])
 
 
+@pytest.mark.parametrize(
+    ("first", "again", "kind"),
+    [
+        ("package.purchased", "package.credit_used", "package"),
+        ("membership.started", "membership.renewed", "membership"),
+    ],
+)
+def test_2_a_credit_or_a_renewal_that_only_restates_the_name_is_news(play, first, again, kind):
+    record = {kind: {"id": 1, "name": "Gold"}}
+    story = play(
+        flow(again, email("Hi")),
+        at("1", event(first, **record)),
+        at("2", event(again, **record)),
+        at("3", event(again, **record)),
+    )
+    assert story.sent == [("2 10:00", "Hi"), ("3 10:00", "Hi")]
+
+
 def test_3_a_booking_older_than_its_check_in_still_triggers(play):
     story = play(
         NO_SHOW, at("2", booking("attended")), at("2 10:05", booking("created", starts="2", occurred="1"))
