@@ -72,7 +72,7 @@ class Simulation:
         self._publish_workflows()
         for index, entry in enumerate(self.scenario.timeline):
             if entry.at <= self.scenario.until:
-                self.time.run_to(entry.at)
+                self.time.skip_to(entry.at)
                 with _at("timeline", index):
                     self.act(entry)
                 self.time.work()

@@ -35,6 +35,11 @@ class VirtualTime:
 
     def run_to(self, moment: datetime, *, inclusive: bool = False) -> None:
         """Unless `inclusive`, timers due exactly then wait for the events of that moment."""
+        self.skip_to(moment, inclusive=inclusive)
+        self.work(timers=inclusive)
+
+    def skip_to(self, moment: datetime, *, inclusive: bool = False) -> None:
+        """Does what is due earlier. Held messages and a backlog, like timers, wait for that moment's entry."""
         last = moment if inclusive else moment - INSTANT
         while True:
             due = self._next_due()
@@ -45,7 +50,6 @@ class VirtualTime:
             self.now = max(due, self.now, self.down_until)
             self.work(timers=True)
         self.now = max(self.now, moment)
-        self.work(timers=inclusive)
 
     def work(self, *, timers: bool = False) -> None:
         """Everything that can be done without time passing."""
@@ -77,14 +81,18 @@ class VirtualTime:
 
     def _sweep(self, until: datetime) -> datetime | None:
         """Does the hourly sweeps up to `until`, many in a query, and stops at the first that finds anyone."""
+        if until < self.down_until:
+            return None
         setup = setup_of(self.session)
-        hour = top_of_hour(self._swept_at) + HOUR
+        # Workers that have missed any sweeps make one when they are back.
+        hour = max(top_of_hour(self._swept_at) + HOUR, top_of_hour(self.down_until))
         while hour <= until and timed_segments(setup):
             hours = [at for step in range(_HOURS_AT_ONCE) if (at := hour + step * HOUR) <= until]
+            hours[0] = max(hours[0], self.down_until)
             if drift := first_drift(self.db, setup, hours):
                 first = self._swept_at = min(drift.values())
                 look_again(self.session, [member_id for member_id, at in drift.items() if at == first], first)
                 return first
-            hour = hours[-1] + HOUR
+            hour = top_of_hour(hours[-1]) + HOUR
         self._swept_at = max(self._swept_at, until)
         return None

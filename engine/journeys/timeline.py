@@ -30,7 +30,9 @@ async def catch_up(state: MemberState, arrivals: Iterable[Arrival], until: datet
 
 
 async def look_again(state: MemberState) -> None:
-    await state.check_segments(Cause(state.now, []))
+    # A look that a check-in overtook would find that visit in the future, and the member lapsed.
+    if (state.member.last_active_at or state.now) <= state.now:
+        await state.check_segments(Cause(state.now, []))
     for trip in state.trips.about(SENDING):
         if trip.message and trip.message.settled_at:
             await advance(state, trip)

@@ -9,7 +9,7 @@ from engine.journeys.memory import Sighting
 from engine.journeys.questions import Question
 from engine.journeys.state import Cause, MemberState
 from engine.journeys.trip import Trip
-from engine.messages.rules import expiry_after_lateness
+from engine.messages.rules import expiry_after_lateness, sending_window
 from engine.messages.text import Rendered, text_of
 from engine.models.base import Base, Json
 from engine.models.events import Event
@@ -144,7 +144,8 @@ class Visit:
             )
             self.trip.message, self.journey.message_id = message, message.id
         elif message.reason == "quiet_hours":
-            message.send_at = self.now  # the member's zone may have changed
+            # The member's zone may have changed.
+            message.send_at, _ = sending_window(message, self.now, self.zone, self.definitions.studio)
         message.subject, message.body, message.inserted, message.address = (
             subject,
             body.text,

@@ -9,6 +9,7 @@ from tests.engine.story import (
     email,
     event,
     flow,
+    outage,
     person,
     sms,
     tag,
@@ -54,6 +55,25 @@ def test_24_an_opt_out_counts_while_it_is_still_in_the_backlog(play, session):
     ).simulation
     simulation.post([event("member.unsubscribed")])
     assert claim(session, ["sms"], "test", 16, simulation.time.now.replace(hour=10)).outgoing == []
+
+
+def test_24_a_held_text_is_judged_when_its_hours_begin(play):
+    story = play(
+        flow("custom.go", sms("Hi")),
+        at("1 22:00", GO),
+        at("1 23:00", event("member.updated", {"id": "ana", "sms_consent": False})),
+        at("2 07:00", event("member.updated", {"id": "ana", "sms_consent": True})),
+        members=TEXTABLE,
+    )
+    assert story.sent == [("2 09:00", "Hi")]
+
+
+@pytest.mark.parametrize("lead_up", [[at("1 22:00", GO)], [outage("1", "2 09:00"), at("1 12:00", GO)]])
+def test_24_an_opt_out_at_the_very_moment_of_sending_comes_first(play, lead_up):
+    story = play(
+        flow("custom.go", sms("Hi")), *lead_up, at("2 09:00", event("member.unsubscribed")), members=TEXTABLE
+    )
+    assert (story.sent, story.ends) == ([], ["unsubscribed"])
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,13 @@
 """Rules 12 to 17 of docs/behaviour.md: time."""
 
+from datetime import timedelta
+
 import pytest
 from sqlalchemy import select, update
 
 from engine.models.journeys import Journey
 from engine.models.studios import Segment
+from engine.records.intake import look_again
 from engine.workflows.setup import changing_setup
 from tests.engine.story import (
     NO_SHOW,
@@ -270,6 +273,26 @@ def test_16_editing_a_segment_floods_nobody_in(play, session):
     story.simulation.post([GO, event("custom.go", person("cy"))])
     story.simulation.time.work()
     assert story.rows("messages", "address") == ["cy@example.com"]
+
+
+def test_16_an_outage_has_one_sweep_at_its_end(play):
+    story = play(
+        ON_LAPSE,
+        at("1", booking("attended"), booking("attended", member="ben")),
+        outage("7", "9 10:30"),
+        at("9", booking("attended", "b2")),
+        segments=LAPSED,
+        until="12",
+    )
+    assert (story.sent, story.ends) == ([("9 10:30", "ben")], ["completed"])
+
+
+def test_16_a_sweep_that_a_check_in_overtook_enters_nobody(play, session):
+    story = play(ON_LAPSE, at("1", GO), at("2", booking("attended")), segments=LAPSED, until="2")
+    time = story.simulation.time
+    look_again(session, story.rows("members", "id"), time.now - timedelta(seconds=2))
+    time.work()
+    assert story.rows("journeys", "id") == []
 
 
 def test_17_a_stale_timer_does_nothing(play, session):
