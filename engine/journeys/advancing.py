@@ -31,7 +31,7 @@ async def advance(
             return None
         visit = Visit(state, trip, node, event, arriving=arriving, by_timer=by_timer)
         outcome: Outcome
-        if node.id in trip.memory.done and trip.message is None:
+        if node.id in trip.memory.done and node.step.acts and trip.message is None:
             outcome = Go("already_done")
         elif held_until and not node.step.parks:
             return _hold(state, trip, held_until)
@@ -119,14 +119,12 @@ def _drop_message(state: MemberState, trip: Trip, reason: str | None) -> None:
 def end_if_cancelled(state: MemberState, trip: Trip) -> bool:
     """Ends the journey if the booking at hand was cancelled after the event that brought it."""
     source = trip.source_at(trip.node)
-    if (
-        source.kind != "booking"
-        or source.type == "booking.cancelled"
-        or not trip.graph.settings.exit_on_cancel
-    ):
+    if source.kind != "booking" or not trip.graph.settings.exit_on_cancel:
         return False
     cancelled_at = getattr(state.record_of(source), "cancelled_at", None)
     if cancelled_at is None or cancelled_at < source.occurred_at:
+        return False
+    if source.type == "booking.cancelled" and cancelled_at == source.occurred_at:
         return False
     end(state, trip, "booking_cancelled")
     return True

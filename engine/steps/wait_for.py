@@ -93,7 +93,9 @@ class WaitFor(EventPattern, Step):
         memory.countdown = None
         anchor = visit.anchor(self.anchor) if self.anchor else None
         deadline = visit.fair_deadline(self._deadline(anchor, journey.reached_at, visit))
-        if "searched" not in memory.visit:
+        # The deadline passed during a pause and has moved on since, so events that were too late now count.
+        reopened = journey.held and visit.step_id not in memory.found and deadline and deadline > visit.now
+        if reopened or "searched" not in memory.visit:
             memory.found.pop(visit.step_id, None)
             memory.visit["searched"] = True
             await self._look_back(visit, deadline)

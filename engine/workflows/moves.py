@@ -7,6 +7,7 @@ from engine.database import Connection
 from engine.models.journeys import UNFINISHED
 from engine.models.rows import as_json
 from engine.models.workflows import Workflow
+from engine.steps.actions import LandingPage
 from engine.steps.wait_for import WaitFor
 from engine.workflows.document import Graph, Node
 from engine.workflows.setup import LiveWorkflow
@@ -75,8 +76,19 @@ def _counterpart(step_id: str, old: Graph, new: Graph) -> Node | None:
     before, after = old.nodes[step_id], new.nodes.get(step_id)
     if after is None or after.step.type != before.step.type or _identity(old) != _identity(new):
         return None
+    if _follows_a_page(after, new) and not _follows_a_page(before, old):
+        return None  # later messages would hold a link that these journeys were never given
     # A step moved into a wait's `then` would need a record that these journeys never found.
     return after if set(_givers(after)) <= set(_givers(before)) else None
+
+
+def _follows_a_page(node: Node, graph: Graph) -> bool:
+    frontier, reached = [n for n in graph.nodes.values() if isinstance(n.step, LandingPage)], set[Node]()
+    for earlier in frontier:
+        following = {later for later in (earlier.next, earlier.fail) if later} - reached
+        reached |= following
+        frontier += following
+    return node in reached
 
 
 def _identity(graph: Graph) -> tuple[str, str | None, str]:

@@ -32,6 +32,7 @@ ONE, WEEK, TWO, NEW = (
     email("New", id="two"),
 )
 OLD = flow("custom.go", ONE, WEEK, TWO)
+PAGE = {"type": "landing_page", "page": "offer"}
 
 
 @pytest.mark.parametrize(
@@ -50,6 +51,11 @@ OLD = flow("custom.go", ONE, WEEK, TWO)
         (flow("custom.other", ONE, WEEK, NEW), "move", [("8 10:00", "Two")]),
         (flow("custom.go", ONE, WEEK, NEW, purpose="service"), "move", [("8 10:00", "Two")]),
         (flow("custom.go", WEEK, ONE, NEW), "move", [("8 10:00", "New")]),
+        (
+            flow("custom.go", WEEK, {**split(compare("member.email", "not_empty")), "id": "one"}),
+            "move",
+            [("8 10:00", "Yes")],
+        ),
         (
             flow("custom.go", wait_for("order.completed", [WEEK, email("{{ order.id }}")])),
             "move",
@@ -179,6 +185,21 @@ class TestRule28:
         assert play(
             REMINDER, at("1", booking("created", starts="20")), start, at("3", booking("cancelled")), *resumes
         ).ends == ["booking_cancelled"]
+
+
+@pytest.mark.parametrize(("old", "subject"), [((), "Two"), ((PAGE,), "Link")])
+def test_27_a_journey_moves_past_a_landing_page_only_if_it_has_its_link(play, old, subject):
+    story = play(
+        flow("custom.go", *old, WEEK, TWO),
+        at("1", GO),
+        do(
+            "4",
+            "publish",
+            document=flow("custom.go", PAGE, WEEK, email("{% if landing_page.url %}Link{% endif %}")),
+        ),
+        pages={"offer": {}},
+    )
+    assert story.subjects == [subject]
 
 
 def test_28_triggers_during_a_pause_start_nothing_even_if_published_meanwhile(play):

@@ -154,6 +154,16 @@ def test_9_an_awaited_booking_counts_even_if_cancelled_before_the_wait(play, can
     assert (story.sent, story.ends) == ([], ["booking_cancelled"])
 
 
+def test_9_a_second_cancellation_ends_the_journey_that_the_first_started(play):
+    story = play(
+        flow("booking.cancelled", delay(days=5), email("Sorry")),
+        at("1", booking("cancelled")),
+        at("2", booking("created")),
+        at("3", booking("cancelled")),
+    )
+    assert (story.sent, story.ends) == ([("8 10:00", "Sorry")], ["booking_cancelled", "completed"])
+
+
 def test_10_an_opt_out_withdraws_a_held_text_and_bars_entry_until_lifted(play):
     ana = person(phone="+12125550101", sms_consent=True)
     story = play(

@@ -116,6 +116,18 @@ def asking(what, **more):
     )
 
 
+def test_19_a_deadline_that_moves_on_during_a_pause_counts_what_it_had_missed(play):
+    story = play(
+        flow("booking.created", wait_for("custom.done", anchor="starts_at", max_wait={"hours": 1})),
+        at("1", booking("created", starts="2")),
+        do("1 12:00", "pause"),
+        at("2 12:00", DONE),
+        at("2 13:00", booking("rescheduled", starts="3")),
+        do("2 14:00", "resume"),
+    )
+    assert story.sent == [("2 14:00", "Then")]
+
+
 @pytest.mark.parametrize(
     ("wanted", "reported", "machine", "branch"),
     [
