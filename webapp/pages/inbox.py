@@ -2,7 +2,7 @@
 
 from uuid import UUID
 
-from flask import abort, render_template, request, url_for
+from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
@@ -23,15 +23,15 @@ blueprint = access.studio_blueprint("inbox", __name__, "/inbox")
 @blueprint.get("/<uuid:message_id>")
 @access.staff
 def index(message_id: UUID | None = None) -> ResponseReturnValue:
-    previewed = with_context().where(Message.provider == PREVIEW)
+    previewed = select(Message).where(Message.provider == PREVIEW)
     listing = paginate(previewed, Message.id, size=25)
-    chosen = next(iter(listing.items), None)
-    if message_id:
-        chosen = session().execute(previewed.where(Message.id == message_id)).first() or abort(404)
+    rows = with_context(listing.items)
+    shown = with_context([one_or_404(previewed.where(Message.id == message_id))]) if message_id else rows
     return render_template(
         "messages/inbox.html",
         listing=listing,
-        chosen=chosen,
+        rows=rows,
+        chosen=next(iter(shown), None),
         opened=bool(message_id),
         cursor={name: request.args[name] for name in ("after", "before") if name in request.args},
         missing=channels_without_provider(session()),

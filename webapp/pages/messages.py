@@ -1,12 +1,14 @@
 """The message log: everything that workflows sent or meant to send, and what became of it."""
 
+from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from flask import Response, abort, render_template, request, url_for
+from flask import Response, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import Select, func, select
+from sqlalchemy import func, select
 
+from engine.database import raw
 from engine.messages.fates import fate_of, settle_unknown
 from engine.messages.layout import PREVIEW_POLICY, email_html
 from engine.messages.text import Rendered
@@ -14,8 +16,8 @@ from engine.models.base import utcnow
 from engine.models.journeys import Journey
 from engine.models.members import Member
 from engine.models.messages import Message
-from engine.models.workflows import Workflow
-from engine.workflows.setup import definitions_of
+from engine.models.rows import BY_IDS, fetch
+from engine.workflows.setup import LiveWorkflow, definitions_of, setup_of
 from webapp import access
 from webapp.extensions import session
 from webapp.paging import paginate
@@ -35,13 +37,13 @@ STATUSES = {
 }
 
 
-def with_context() -> Select[Message, Member, Workflow]:
-    return (
-        select(Message, Member, Workflow)
-        .join(Member, Member.id == Message.member_id)
-        .join(Journey, Journey.id == Message.journey_id)
-        .join(Workflow, Workflow.id == Journey.workflow_id)
-    )
+def with_context(messages: Sequence[Message]) -> list[tuple[Message, Member, LiveWorkflow]]:
+    """Not a join, which on tables without statistics would sort all of a studio's messages for one page."""
+    db, workflows = raw(session()), setup_of(session()).workflows
+    members = {m.id: m for m in fetch(db, Member, BY_IDS, [g.studio.id, [m.member_id for m in messages]])}
+    journeys = fetch(db, Journey, BY_IDS, [g.studio.id, [m.journey_id for m in messages]])
+    workflow_of = {journey.id: workflows[journey.workflow_id] for journey in journeys}
+    return [(message, members[message.member_id], workflow_of[message.journey_id]) for message in messages]
 
 
 def find_message(message_id: UUID) -> Message:
@@ -67,18 +69,21 @@ def log_filters() -> list[Any]:
 @access.staff
 def index() -> ResponseReturnValue:
     filters = log_filters()
-    listing = paginate(with_context().where(*filters), Message.id)
+    listing = paginate(select(Message).where(*filters), Message.id)
     return render_template(
-        "messages/log.html", listing=listing, filtered=bool(filters), channels=CHANNELS, statuses=STATUSES
+        "messages/log.html",
+        listing=listing,
+        rows=with_context(listing.items),
+        filtered=bool(filters),
+        channels=CHANNELS,
+        statuses=STATUSES,
     )
 
 
 @blueprint.get("/<uuid:message_id>")
 @access.staff
 def show(message_id: UUID) -> ResponseReturnValue:
-    message, member, workflow = session().execute(
-        with_context().where(Message.id == message_id)
-    ).first() or abort(404)
+    [(message, member, workflow)] = with_context([find_message(message_id)])
     return render_template(
         "messages/message.html", message=message, member=member, workflow=workflow, channels=CHANNELS
     )
