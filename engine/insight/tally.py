@@ -30,7 +30,7 @@ Key = tuple[UUID, date, str, str]  # workflow, day, place and measure
 STANDING = "now:"
 # These say nothing about the step at which they happen.
 _UNCOUNTED = frozenset(("moved", "paused", "resumed", "retried", "rewound"))
-_STARTS_TRIAL = frozenset(("entered", "then", "else"))
+_BRANCHES = ("then", "else")
 
 
 class Tally:
@@ -74,22 +74,26 @@ class Tally:
     def note(self, state: "MemberState", trip: "Trip", outcome: str, detail: Json | None) -> None:
         step_id, channel = trip.journey.step_id, trip.message.channel if trip.message else None
         self.add_outcome(trip.workflow.id, state.now, step_id, outcome, detail, channel)
-        if outcome in _STARTS_TRIAL and (trial := trials_of(trip.graph).get(step_id or WHOLE)):
-            held_out = trip.holds_out(state.member)
-            if outcome == "entered" or not held_out:
-                until = state.now + trial.window
-                self.participants.append(
-                    plain(Participant)(
-                        studio_id=self.studio_id,
-                        member_id=state.member.id,
-                        workflow_id=trip.workflow.id,
-                        trial=trial.key,
-                        arm="b" if held_out or outcome == "else" else "a",
-                        at=state.now,
-                        until=until,
-                        measure_at=until,
-                    )
-                )
+        if outcome in _BRANCHES and step_id in trials_of(trip.graph) and not trip.holds_out(state.member):
+            self._take_part(state, trip, step_id, "a" if outcome == "then" else "b")
+
+    def note_message(self, state: "MemberState", trip: "Trip") -> None:
+        """Up to their first message the holdout and the rest are treated alike, so the comparison starts there."""
+        if trip.graph.settings.holdout_percent:
+            self._take_part(state, trip, WHOLE, "b" if trip.holds_out(state.member) else "a")
+
+    def _take_part(self, state: "MemberState", trip: "Trip", place: str, arm: str) -> None:
+        trial = trials_of(trip.graph)[place]
+        participant = plain(Participant)(
+            studio_id=self.studio_id,
+            member_id=state.member.id,
+            workflow_id=trip.workflow.id,
+            trial=trial.key,
+            arm=arm,
+            at=state.now,
+        )
+        participant.until = participant.measure_at = state.now + trial.window
+        self.participants.append(participant)
 
     def add_standing(self, trips: Iterable["Trip"], amount: int) -> None:
         """Take journeys away from their steps before running them, and put the unfinished back after."""

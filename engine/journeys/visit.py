@@ -143,6 +143,8 @@ class Visit:
                 send_at=self.now,
             )
             self.trip.message, self.journey.message_id = message, message.id
+            if channel != "webhook":
+                self.state.batch.tally.note_message(self.state, self.trip)
         elif message.reason == "quiet_hours":
             # The member's zone may have changed.
             message.send_at, _ = sending_window(message, self.now, self.zone, self.definitions.studio)

@@ -52,6 +52,14 @@ def email_html(definitions: Definitions, subject: str | None, body: Rendered, ma
     return compose(Parcel(definitions, "", subject, body, marketing=marketing), tracked=False).html or ""
 
 
+def plain_text(definitions: Definitions, channel: str, body: Rendered) -> str:
+    """What a member reads, without an email's markup or footer."""
+    if channel != "email":
+        return body.text
+    _, text = to_html_and_text(body, definitions.studio.brand_color, partial(_is_own_link, definitions))
+    return text.rstrip()
+
+
 def compose(parcel: Parcel, *, tracked: bool) -> Email:
     studio, subject = parcel.definitions.studio, one_line(parcel.subject or "")
     content, text = to_html_and_text(

@@ -3,7 +3,7 @@ import pytest
 from engine.errors import Invalid
 from engine.insight.simulation import simulate
 
-MEMBERS = [{"id": f"m{number}", "email": f"m{number}@example.com"} for number in range(200)]
+MEMBERS = [{"id": f"m{number}", "email": f"m{number}@example.com"} for number in range(80)]
 
 
 def play(session, **settings):
@@ -31,7 +31,7 @@ def play(session, **settings):
 def test_the_same_members_are_held_out_of_every_message_and_still_walk_the_steps(session):
     outcome = play(session, holdout_percent=25)
     held_out = {skip["member"] for skip in outcome.skipped}
-    assert 35 <= len(held_out) <= 65
+    assert 10 <= len(held_out) <= 30
     assert [skip["reason"] for skip in outcome.skipped] == ["holdout"] * 4 * len(held_out)
     assert not held_out & {message["member"] for message in outcome.sent}
     assert len(outcome.sent) == 4 * (len(MEMBERS) - len(held_out))

@@ -1,9 +1,10 @@
 """The events that must have happened to records and members that were imported without any."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from engine.models.base import Json
 from engine.models.events import Event
@@ -26,25 +27,29 @@ class Change(NamedTuple):
     reveals: Json | None = None
 
 
-def derived_events(kind: str, record: Any, logged: Sequence[Event], imported_at: datetime) -> list[Event]:
+def derived_events(kind: str, record: Any, logged: Sequence[Event], state_at: datetime) -> list[Event]:
     """Also gives the record's first event the attributes that only an import has stated."""
     stated = {name: value for name in _STATED[kind] if (value := getattr(record, name)) is not None}
     stated.pop("credits_left", None)
     events = []
-    for change in _CHANGES[kind](record, logged, imported_at):
+    for change in _CHANGES[kind](record, logged, state_at):
         for name in change.reveals or ():
             stated.pop(name, None)
         if change.at and not any(_is_logged(change, event) for event in logged):
             payload = {kind: change.reveals or {}}
-            events.append(_event(record.member_id, change.type, change.at, payload, record.external_id))
+            events.append(
+                _event(
+                    record.studio_id, record.member_id, change.type, change.at, payload, record.external_id
+                )
+            )
     first = min((*events, *logged), key=attrgetter("arrived_at"), default=None)
     if first is None:
         return []
     if first.source != IMPORT:
         for event in logged:
-            for name in event.payload[kind]:
+            for name in event.payload.get(kind, ()):
                 stated.pop(name, None)
-    first.payload[kind] = stated | first.payload[kind]
+    first.payload[kind] = stated | first.payload.get(kind, {})
     return events
 
 
@@ -56,7 +61,9 @@ def derived_joining(member: Member, logged: Sequence[Event]) -> Event | None:
     if any((event.occurred_at - member.joined_at).days < 7 and not event.ignored for event in welcomes):
         return None
     return (
-        _event(member.id, "member.created", member.joined_at, {}) if member.imported_at or welcomes else None
+        _event(member.studio_id, member.id, "member.created", member.joined_at, {})
+        if member.imported_at or welcomes
+        else None
     )
 
 
@@ -64,8 +71,11 @@ def _is_logged(change: Change, event: Event) -> bool:
     return counts_as(event.type, change.type) and (not event.ignored or event.occurred_at == change.at)
 
 
-def _event(member_id: Any, type: str, at: datetime, payload: Json, subject: str | None = None) -> Event:
+def _event(
+    studio_id: UUID, member_id: UUID, type: str, at: datetime, payload: Json, subject: str | None = None
+) -> Event:
     return _EventRow(
+        studio_id=studio_id,
         member_id=member_id,
         type=type,
         subject=subject,
@@ -80,11 +90,11 @@ def _earliest(*moments: datetime | None) -> datetime | None:
     return min(filter(None, moments), default=None)
 
 
-def _of_booking(booking: Any, logged: Sequence[Event], imported_at: datetime) -> Iterator[Change]:
+def _of_booking(booking: Any, logged: Sequence[Event], state_at: datetime) -> Iterator[Change]:
     # Without its own time, a booking counts as made at the last moment it can have been.
     made_at = booking.booked_at
     if not made_at and not logged:
-        made_at = _earliest(booking.starts_at, booking.checked_in_at, booking.cancelled_at, imported_at)
+        made_at = _earliest(booking.starts_at, booking.checked_in_at, booking.cancelled_at, state_at)
     if booking.state == "waitlisted":
         yield Change("waitlist.joined", made_at)
         return
@@ -95,27 +105,28 @@ def _of_booking(booking: Any, logged: Sequence[Event], imported_at: datetime) ->
         yield Change("booking.cancelled", booking.cancelled_at or made_at)
 
 
-def _of_order(order: Any, logged: Sequence[Event], imported_at: datetime) -> Iterator[Change]:
+def _of_order(order: Any, logged: Sequence[Event], state_at: datetime) -> Iterator[Change]:
     yield Change("order.completed", order.paid_at)
     if order.state == "refunded":
-        yield Change("order.refunded", order.refunded_at or order.paid_at or imported_at)
+        yield Change("order.refunded", order.refunded_at or order.paid_at or state_at)
 
 
-def _of_package(package: Any, logged: Sequence[Event], imported_at: datetime) -> Iterator[Change]:
-    bought_at = package.purchased_at or (None if logged else _earliest(package.expires_at, imported_at))
+def _of_package(package: Any, logged: Sequence[Event], state_at: datetime) -> Iterator[Change]:
+    bought_at = package.purchased_at or (None if logged else _earliest(package.expires_at, state_at))
     yield Change("package.purchased", bought_at)
     if bought_at and package.credits_left is not None:
         # When each credit went is unknown, so the balance holds only from the import. Said by a repeat of
         # the purchase, it starts nothing.
-        used_since = sum(event.type == "package.credit_used" for event in logged)
-        known_at = bought_at if package.credits is None else max(imported_at, bought_at)
+        stated_at = datetime.fromtimestamp(package.stamps.get("credits_left", 0), UTC)
+        used_since = sum(e.type == "package.credit_used" and e.occurred_at > stated_at for e in logged)
+        known_at = bought_at if package.credits is None else max(stated_at, bought_at)
         yield Change("package.purchased", known_at, {"credits_left": package.credits_left + used_since})
     if package.state == "expired":
-        yield Change("package.expired", _earliest(package.expires_at, imported_at))
+        yield Change("package.expired", _earliest(package.expires_at, state_at))
 
 
-def _of_membership(membership: Any, logged: Sequence[Event], imported_at: datetime) -> Iterator[Change]:
-    ended_at = _earliest(membership.ends_at, imported_at)
+def _of_membership(membership: Any, logged: Sequence[Event], state_at: datetime) -> Iterator[Change]:
+    ended_at = _earliest(membership.ends_at, state_at)
     yield Change("membership.started", membership.started_at or (None if logged else ended_at))
     if membership.state == "cancelled":
         yield Change("membership.cancelled", ended_at, {"ends_at": membership.ends_at})

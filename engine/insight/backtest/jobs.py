@@ -118,7 +118,7 @@ def run_backtest(session: Session, backtest_id: UUID, on_progress: Callable[[flo
     if not end_backtest(session, backtest_id, "done"):
         return
     row.report, row.progress = msgspec.to_builtins(findings.report(), str_keys=True), 1
-    for position, sample in enumerate(findings.samples()):
+    for position, sample in enumerate(findings.samples(definitions)):
         shown = as_json({"messages": sample.messages})
         # The member may have been erased meanwhile.
         raw(session).execute(

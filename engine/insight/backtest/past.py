@@ -53,9 +53,10 @@ def _past(member: Member, logged: list[Event], records: list[tuple[str, Any]], w
         by_record[record_kind(event), event.subject].append(event)
     derived = [joining] if joining else []
     for kind, record in records:
-        known_at = _stated_at(record) or member.imported_at or member.created_at
+        known_at = record.state_at or member.created_at
         derived += derived_events(kind, record, by_record.get((kind, record.external_id), ()), known_at)
     for event in events:
+        event.payload.pop("enrolled_in", None)
         if event.type == "field.changed":
             # Another workflow's write. Making it again tells of it again.
             event.payload, event.ignored = {"member": as_stated(event)}, REPEAT
@@ -69,7 +70,3 @@ def _is_from_outside(event: Event, workflow_key: str) -> bool:
     if event.source != "engine":
         return not event.payload.get("enrolled")
     return bool(event.ancestry) and workflow_key not in event.ancestry and event.type != "segment.entered"
-
-
-def _stated_at(record: Any) -> datetime | None:
-    return datetime.fromtimestamp(min(record.stamps.values()), UTC) if record.stamps else None

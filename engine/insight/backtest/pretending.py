@@ -1,6 +1,6 @@
 """Made-up events for a rehearsal, modelled on the member's own latest records."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -70,10 +70,8 @@ def _attributes(state: MemberState, kind: str, pattern: EventPattern) -> Json:
         elif attribute.convert and (value := getattr(latest, name, None)) is not None:
             stated[name] = value
     if kind == "booking":
-        usual = (getattr(latest, "starts_at", None) or state.now).astimezone(state.zone).time()
-        in_two_days = local_moment(
-            local_day(state.now, state.zone) + 2 * DAY, usual.replace(second=0, microsecond=0), state.zone
-        )
+        usual = latest.starts_at.astimezone(state.zone).time() if latest and latest.starts_at else time(18)
+        in_two_days = local_moment(local_day(state.now, state.zone) + 2 * DAY, usual, state.zone)
         starts_at = state.now if pattern.event == "booking.attended" else in_two_days
         hour = timedelta(hours=1)
         stated |= {

@@ -24,6 +24,7 @@ def rewind(member: Member, logged: Sequence[Event]) -> None:
     member.last_active_at = member.last_opened_at = member.wake_at = None
     member.stamps, member.segments, member.dates_fired = {}, [], {}
     member.known, member.announced = True, False
+    member.imported_at = None  # live bookings have already taken the place of their imported twins
 
 
 def as_stated(change: Event) -> Json:

@@ -13,7 +13,7 @@ from engine.insight.backtest.sweeps import SweepRules, Sweeps
 from engine.journeys.applying import apply_event
 from engine.journeys.memory import Sighting
 from engine.journeys.state import Cause, MemberState
-from engine.journeys.timeline import catch_up, fire_timers, settle
+from engine.journeys.timeline import catch_up, fire_timers, next_timer, settle
 from engine.journeys.trip import Trip
 from engine.models.base import Json
 from engine.models.events import Event
@@ -41,7 +41,7 @@ class Replay(MemberState):
         super().__init__(batch, member)
         self.until, self.events_met = until, 0
         self.history: list[tuple[HistoryRow, Message | None]] = []
-        self._outbox = outbox
+        self._outbox, self._messages = outbox, batch.messages[member.id]
         self._sweeps = Sweeps(rules) if rules and rules.bars else None
 
     async def load_record(self, sighting: Sighting) -> None:
@@ -92,7 +92,7 @@ class Replay(MemberState):
                 self._sweeps.note(
                     self.records.get((record_kind(e) or "", e.subject or "")) for _, e in arrivals
                 )
-            if self.trips:
+            if self._messages:
                 await self.send()
 
     async def run_to(self, moment: datetime, *, inclusive: bool) -> None:
@@ -106,25 +106,23 @@ class Replay(MemberState):
                 await catch_up(self, [(due, None)], None)
             await fire_timers(self, due, inclusive=True)
             self.now = max(self.now, due)
-            await self.send(timers=True)
+            if self._messages:
+                await self.send(timers=True)
 
     def next_due(self) -> datetime | None:
         """The next timer, or the end of a message's hold."""
-        due = self.member.wake_at
-        for trip in self.trips:
-            message = trip.message
-            at = message.send_at if message and message.status == "queued" else trip.journey.wake_at
-            if at and (not due or at < due):
-                due = at
+        due = next_timer(self)
+        if queued := self._queued():
+            return min(filter(None, [due, *(message.send_at for message in queued)]))
         return due
 
+    def _queued(self) -> list[Message]:
+        if messages := self._messages:
+            messages[:] = [message for message in messages if message.status == "queued"]
+        return messages
+
     async def send(self, *, timers: bool = False) -> None:
-        """Every provider takes every message at once."""
-        while due := [
-            m
-            for trip in self.trips
-            if (m := trip.message) and m.status == "queued" and m.send_at and m.send_at <= self.now
-        ]:
+        while due := [m for m in self._queued() if m.send_at and m.send_at <= self.now]:
             for message in sorted(due, key=attrgetter("send_at", "id")):
                 self._outbox.hand_over(message, self.member, self.batch.definitions.studio, self.now)
             if any(message.settled_at for message in due):

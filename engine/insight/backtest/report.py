@@ -9,9 +9,14 @@ from uuid import UUID
 
 import msgspec
 
+from engine.definitions import Definitions
 from engine.insight.backtest.replay import Replay
 from engine.insight.backtest.sandbox import Sandbox
 from engine.insight.results import Results, by_day, under
+from engine.messages.layout import plain_text
+from engine.messages.text import Rendered
+from engine.models.journeys import HistoryRow
+from engine.models.messages import Message
 from engine.models.results import ALL_TIME
 
 SAMPLES = 8
@@ -51,11 +56,22 @@ class SampleMessage(msgspec.Struct):
     body: str
     skipped: str | None  # the reason
 
+    @classmethod
+    def of(cls, row: HistoryRow, message: Message, definitions: Definitions) -> "SampleMessage":
+        text = plain_text(definitions, message.channel, Rendered(message.body, message.inserted))
+        return cls(row.at, message.channel, message.subject, text, message.reason)
+
 
 class Sample(NamedTuple):
     member_id: UUID
     sent: int
     messages: list[SampleMessage]
+
+
+class _Candidate(NamedTuple):
+    member_id: UUID
+    sent: int
+    lines: list[tuple[HistoryRow, Message]]
 
 
 class Findings:
@@ -66,9 +82,9 @@ class Findings:
         self._weeks: dict[date, Counter[str]] = defaultdict(Counter)
         self._members_by_messages: Counter[int] = Counter()
         self._refusals: Counter[str] = Counter()
-        self._busiest: Sample | None = None
+        self._busiest: _Candidate | None = None
         # A few members for each mix of messages, so that the samples show different ways through.
-        self._alike: dict[frozenset[Any], list[Sample]] = {}
+        self._alike: dict[frozenset[Any], list[_Candidate]] = {}
 
     def add(self, replays: list[Replay], batch: Sandbox) -> None:
         self._refusals += batch.refusals
@@ -92,11 +108,7 @@ class Findings:
         self._members_by_messages[sent] += 1
         if not lines:
             return
-        shown = [
-            SampleMessage(line.at, m.channel, m.subject, m.body, m.reason)
-            for line, m in lines[:SAMPLE_MESSAGES]
-        ]
-        sample = Sample(replay.member.id, sent, shown)
+        sample = _Candidate(replay.member.id, sent, lines[:SAMPLE_MESSAGES])
         if self._busiest is None or sent > self._busiest.sent:
             self._busiest = sample
         mix = frozenset((line.step_id, line.outcome) for line, _ in lines)
@@ -104,10 +116,14 @@ class Findings:
         if alike is not None and len(alike) < SAMPLES:
             alike.append(sample)
 
-    def samples(self) -> list[Sample]:
+    def samples(self, definitions: Definitions) -> list[Sample]:
         """Starting with the member who would have got the most."""
         in_turns = chain([self._busiest], *zip_longest(*self._alike.values()))
-        return list({sample.member_id: sample for sample in in_turns if sample}.values())[:SAMPLES]
+        chosen = list({one.member_id: one for one in in_turns if one}.values())[:SAMPLES]
+        return [
+            Sample(member_id, sent, [SampleMessage.of(row, message, definitions) for row, message in lines])
+            for member_id, sent, lines in chosen
+        ]
 
     def report(self) -> Report:
         return Report(

@@ -1,29 +1,31 @@
 """A batch that keeps everything in memory, so the engine can run a draft without changing anything."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
+from uuid import UUID
 
 from engine.conditions.facts import Facts
 from engine.conditions.queries import Verdict, evaluate
 from engine.conditions.sql import Compiled
 from engine.database import Connection
 from engine.definitions import Definitions
-from engine.journeys.batch import Batch
+from engine.journeys.batch import Batch, RecordKey
 from engine.journeys.downtime import Downtime
 from engine.models.base import Json
 from engine.models.journeys import Refusal
-from engine.models.records import RECORD_MODELS
+from engine.models.messages import Message
+from engine.models.records import RECORD_MODELS, Record
 from engine.models.rows import insert_all, plain
 from engine.models.workflows import Workflow
 from engine.workflows.setup import LiveWorkflow, Setup
 
 _RECORD_TABLES = {model.__tablename__: model.__table__ for model in RECORD_MODELS.values()}
 _TABLE_OF = {plain(model): model.__tablename__ for model in RECORD_MODELS.values()}
-_RefusalRow = plain(Refusal)
+_MessageRow, _RefusalRow = plain(Message), plain(Refusal)
 
 
 def setup_with_only(workflow: Workflow, document: Json, definitions: Definitions) -> Setup:
@@ -40,16 +42,25 @@ class Sandbox(Batch):
     def __init__(self, db: Connection, setup: Setup) -> None:
         super().__init__(db, setup, Downtime())
         self.refusals: Counter[str] = Counter()
+        self.messages: dict[UUID, list[Message]] = defaultdict(list)  # by member, until they are sent
         self._unwritten: dict[str, dict[int, Any]] = {name: {} for name in _RECORD_TABLES}
         self._shadowed: set[str] = set()
 
-    def add(self, row: Any) -> None:
+    def touch(self, row: Any) -> None:
         if table := _TABLE_OF.get(type(row)):
             self._unwritten[table][id(row)] = row
+
+    def add(self, row: Any) -> None:
+        if type(row) is _MessageRow:
+            self.messages[row.member_id].append(row)
         elif type(row) is _RefusalRow:
             self.refusals[row.reason] += 1
+        else:
+            self.touch(row)
 
-    touch = add
+    def records(self, kind: str, keys: Sequence[RecordKey]) -> list[Record | None]:
+        """Whatever has not been replayed does not exist yet."""
+        return [None] * len(keys)
 
     def write(self) -> None:
         raise NotImplementedError("A sandbox keeps nothing.")

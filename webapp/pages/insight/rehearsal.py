@@ -1,6 +1,5 @@
 """“Try it”: one member's walk through the draft. The address holds the member and the choices so far."""
 
-from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
@@ -10,6 +9,7 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
 from engine.insight.backtest.rehearsal import rehearse
+from engine.insight.backtest.report import SampleMessage
 from engine.insight.narration import Script
 from engine.journeys.history import REFUSALS
 from engine.models.base import utcnow
@@ -47,7 +47,8 @@ def _walk(workflow: Workflow, member: Member) -> dict[str, Any]:
     script, lines = Script(workflow.draft, definitions_of(session())), []
     for row, message in walked.history:
         row.detail = msgspec.to_builtins(row.detail)  # as it would be stored
-        lines.append((replace(script.line(row, message), message_id=None), message))
+        shown = SampleMessage.of(row, message, script.definitions) if message else None
+        lines.append((script.line(row, message), shown))
     return {
         "walked": walked,
         "lines": lines,
