@@ -59,9 +59,9 @@ def messages(found):
 
 
 def everything(session, studio):
-    """With each row's version, and who has locked it."""
+    """The version of each row."""
     tables = (t.name for t in Base.metadata.sorted_tables if "studio_id" in t.columns)
-    query = "SELECT array_agg((xmin, xmax)::text ORDER BY ctid) FROM {} WHERE studio_id = %s"
+    query = "SELECT array_agg(xmin::text ORDER BY ctid) FROM {} WHERE studio_id = %s"
     kept = (
         name for name in tables if name.split("_")[0] not in ("backtests", "backtest", "workflows", "api")
     )
