@@ -36,7 +36,9 @@ _SEVERAL, _NOT_TAGS = " ::: ", ("* myContacts", "* My Contacts", "* starred")
 
 
 def read_text(text: str) -> str | None:
-    return values.text(text if text.isascii() else normalize("NFC", text))
+    """Without the no-break spaces of a web page or the padding of a fixed-width export."""
+    plain = text if text.isascii() else normalize("NFC", text).replace("\xa0", " ")
+    return values.text(plain.rstrip("\0"))
 
 
 def read_id(text: str) -> str:

@@ -17,6 +17,7 @@ from engine.imports.tables import Row, open_table
 from engine.imports.tally import Remark
 from engine.imports.targets import KINDS, heading_key, targets_for
 from engine.spreadsheets import EMPTY
+from engine.text import quoted
 
 PART_SIZE = 1000
 _OUTCOME_FIELDS = {"state", "attended", "no_show", "checked_in_at", "cancelled_at"}
@@ -98,6 +99,13 @@ class Plan:
     def _cautions(self) -> Iterator[tuple[None, str]]:
         if self.kind == "bookings" and not self.state and not _OUTCOME_FIELDS & set(self.mapping.values()):
             yield None, "No column says who attended, so no booking in this file counts as a visit."
+        for column, name in self.mapping.items():
+            ids = self.samples[column] if name in ("id", "member_id") else []
+            if ids and all(value.endswith(".0") for value in ids):
+                yield (
+                    None,
+                    f"The IDs in {quoted(column)} end in “.0”, and will not match the same IDs without it.",
+                )
         if self.kind == "orders" and "paid_at" not in self.mapping.values():
             yield None, "No column says when orders were paid, so they fall in no period and no backtest."
 

@@ -9,7 +9,7 @@ from functools import partial
 from html.parser import HTMLParser
 from itertools import chain, islice
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from engine.imports.options import refuse_oversize, unreadable
 from engine.imports.workbooks import SIGNATURES, workbook_sheets
@@ -17,7 +17,7 @@ from engine.imports.workbooks import SIGNATURES, workbook_sheets
 # Each call starts again from the top.
 Sheet = Callable[[], Iterator[list[str]]]
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf-8", "windows-1252"]
 _SEPARATORS = "\t;,|"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
@@ -28,10 +28,8 @@ def sheets_of(data: bytes, encoding: str | None = None) -> dict[str, Sheet]:
     refuse_oversize(len(data))
     if data.startswith(SIGNATURES):
         return workbook_sheets(data)
-    decoded = charset_normalizer.from_bytes(
-        data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=1, preemptive_behaviour=False
-    ).best()
-    if decoded is None or (text := str(decoded)).startswith("%PDF") or text.count("\0", 0, 2000) > 5:
+    text = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=_ENCODINGS).unicode_markup or ""
+    if text.startswith("%PDF") or text.count("\0", 0, 2000) > len(text[:2000]) // 20 + 1:
         raise unreadable("This is not a CSV, TSV or Excel file in a known encoding. Save it as “CSV UTF-8”.")
     if re.match(r"\s*<", text) and re.search(r"(?i)<table", text):
         return {"": partial(_html_rows, text)}

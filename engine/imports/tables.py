@@ -15,7 +15,7 @@ Row = tuple[int, list[str]]
 _HEADER_WITHIN = 50
 _SAMPLE_ROWS = 200
 _TOTAL = re.compile(r"(?i)((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|totale|totaal)( for .*| \(.*|\s*:.*)?")
-_RULE = re.compile(r"[-=_*\s]*")
+_RULE = re.compile(r"[-=_*`\s]*")
 _DATA = re.compile(r"\S+@\S+\.\w+|[^\w\s]?\d[\d\W]*|\d{4}-\d\d-\d\d.*")
 
 
@@ -44,7 +44,7 @@ class Table:
                     f"This file is over the limit of {MAX_ROWS:,} rows. Split it into smaller files."
                 )
             first = next(filter(None, cells), None)
-            if first is None or cells == header or (first[0] in "-=_*" and _RULE.fullmatch("".join(cells))):
+            if first is None or cells == header or (first[0] in "-=_*`" and _RULE.fullmatch("".join(cells))):
                 continue
             if what := _not_data(first, cells, width):
                 self.notes.append((number, f"This looks like {what}, so it was skipped."))

@@ -81,6 +81,16 @@ def test_another_encoding_is_read_when_named(desk):
     assert desk.rows("members", "first_name") == ["Анна"]
 
 
+def test_one_unusual_character_does_not_change_how_a_file_is_decoded(desk):
+    desk.load("orders", "member_id,total,item\n1,−12.25,Class\u00a0pack\0\n")
+    assert desk.rows("orders", "total, purchase_type") == [(Decimal("-12.25"), "Class pack")]
+
+
+def test_ids_that_were_saved_as_decimals_stay_as_they_are_with_a_warning(desk):
+    [warning] = desk.load("members", "id\n101.0\n")["warnings"]
+    assert "end in “.0”" in warning["reason"] and desk.rows("members", "external_id") == ["101.0"]
+
+
 def test_a_bare_list_of_addresses(desk):
     assert outcome(desk.load("members", "a@example.com\nb@example.com\n")) == (2, 0, 0, 0)
 

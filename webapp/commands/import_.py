@@ -1,3 +1,4 @@
+import codecs
 import json
 from datetime import UTC, datetime
 from pathlib import Path
@@ -60,6 +61,10 @@ def command(
         zone = timezone and values.zone(timezone)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--timezone") from None
+    try:
+        codecs.lookup(encoding or "utf-8")
+    except LookupError:
+        raise click.BadParameter(f"There is no encoding “{encoding}”.", param_hint="--encoding") from None
     orders, marks = _answers(date_order, ORDERS, "--date-order"), _answers(decimal, MARKS, "--decimal")
     options = Options(_by_column(maps), orders, marks, state, zone, encoding, sheet)
     refuse_oversize((facts := file.stat()).st_size)
