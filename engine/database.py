@@ -63,6 +63,7 @@ class Lock(IntEnum):
     GEOCODING = 19  # of the installation: held by the one worker that is geocoding
     SIGNUPS = 10  # held while sign-ups are counted against their limits
     SLOTS = 20  # of the installation: held while messages are marked as sending
+    IMPORT = 30  # held by the one import that is creating members without an id
 
 
 def lock_key(lock: Lock, studio_id: UUID) -> tuple[int, int]:

@@ -39,14 +39,12 @@ def import_file(
     session.flush()
     session.expunge(job)
     running.note_plan(session, job, plan)
-    session.commit()
-    if dry_run:
-        running.rehearse(session, job, plan)
-    else:
+    if not dry_run:
         session.add(AuditEntry(actor=ACTOR, summary=f"Imported {kind} from {quoted(job.file_name)}"))
-        session.commit()
-        for counts in running.carry_out(session, job, plan):
-            on_progress(counts.rows, plan.row_count)
+    running.Run(session, job, plan, write=not dry_run).go(
+        lambda counts: on_progress(counts.rows, plan.row_count)
+    )
+    running.finish(session, job.id, "done")
     stored = session.scalars(select(Import).where(Import.id == job.id)).one()
     report = _report(session, stored, plan)
     if dry_run:

@@ -1,7 +1,6 @@
 """An upload's life: checked by a worker, reviewed by staff, then imported by a worker."""
 
 import logging
-from collections import deque
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -90,7 +89,8 @@ def work(session: Session, import_id: UUID) -> None:
         if job.status == "checking":
             _check(session, job, plan)
         else:
-            deque(running.carry_out(session, job, plan), maxlen=0)
+            running.Run(session, job, plan, write=True).go()
+            running.finish(session, job.id, "done")
     except running.Superseded:
         session.rollback()
     except Exception as error:
@@ -119,7 +119,7 @@ def _claim(session: Session, import_id: UUID) -> Import | None:
 
 def _check(session: Session, job: Import, plan: Plan) -> None:
     if not plan.is_blocked:
-        running.rehearse(session, job, plan)
+        running.Run(session, job, plan, write=False).go()
     running.update_job(session, job, status="ready", run=None, review=review_of(plan, job.as_of))
 
 

@@ -28,8 +28,7 @@ class Matcher:
         by_id = self._find_ids([entry for entry in entries if "id" in entry.member])
         others = [entry for entry in entries if "id" not in entry.member]
         if others:
-            # Nothing unique keeps two imports from each creating such a member.
-            lock_studio(self.db, Lock.ADOPTION, self.studio_id)
+            lock_studio(self.db, Lock.ADOPTION, self.studio_id, shared=True)
         by_email = self._find_emails({fold(e.member["email"]) for e in others if "email" in e.member})
         by_likeness = acquaintance.find_alike(
             self.db, {_likeness(e) for e in others if "email" not in e.member}
@@ -122,10 +121,10 @@ class Acquaintance:
         return {key: self._alike[key] for key in wanted if key in self._alike} if self._alike else {}
 
     def note_written(self, members: Collection[Member]) -> None:
-        if self._alike is not None:
+        if (alike := self._alike) is not None:
             for member in members:
                 if not (member.external_id or member.email):
-                    self._alike[_folded(member.phone, member.first_name, member.last_name)] = member.id
+                    alike[_folded(member.phone, member.first_name, member.last_name)] = member.id
 
     def note_unwritten(self, members: Collection[Member], wanted: Container[str]) -> None:
         for member in members:

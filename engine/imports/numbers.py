@@ -13,6 +13,7 @@ _AMOUNT = re.compile(
     rf"(?P<open>\()?(?P<before>[-+])? ?{_CURRENCY}? ?(?P<inner>[-(])?(?P<digits>[\d.,][\d.,' ]*?)(?:[.,]-)?"
     rf"(?P<exponent>[eE][-+]?\d\d?)? ?{_CURRENCY}? ?(?P<after>[-)])?"
 )
+_PLAIN = re.compile(r"[$€£]?([0-9]{1,12}(?:\.[0-9]{1,2})?)")
 _SHAPES = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{group}' ]\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})([{mark}]\d*)?")
     for mark, group in (".,", ",.")
@@ -33,6 +34,8 @@ def read_number(text: str, mark: str) -> str:
 
 @lru_cache(maxsize=4096)
 def readings(text: str) -> dict[str, str]:
+    if plain := _PLAIN.fullmatch(text):
+        return {"." if "." in text else "": plain[1]}
     tidy = normalize("NFKC", text[:60]).replace("−", "-").replace("–", "-").replace("’", "'")
     amount = _AMOUNT.fullmatch(tidy)
     if not amount or not amount["digits"].strip(".,' ") or len(text) > 60:

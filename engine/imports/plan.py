@@ -1,25 +1,31 @@
 """Reads a file once through, before anything is written: its columns, its doubts and its rows by member."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import cached_property
+from itertools import count, starmap
 
 import msgspec
 
 from engine.definitions import Definitions
 from engine.errors import Invalid
 from engine.imports import mapping, words
+from engine.imports.cells import read_email
 from engine.imports.options import EVERY_COLUMN, Options
 from engine.imports.reading import Entry, RowReader
 from engine.imports.spellings import Survey
 from engine.imports.tables import Row, open_table
 from engine.imports.tally import Remark
 from engine.imports.targets import KINDS, heading_key, targets_for
-from engine.spreadsheets import EMPTY
-from engine.text import quoted
+from engine.spreadsheets import EMPTY, unguarded
+from engine.text import fold, quoted
+
+# A part's number, and its members' rows as lines of JSON.
+Packed = tuple[int, list[bytearray]]
 
 PART_SIZE = 1000
+_unpack = msgspec.json.Decoder(Row).decode_lines
 _OUTCOME_FIELDS = {"state", "attended", "no_show", "checked_in_at", "cancelled_at"}
 
 
@@ -58,7 +64,8 @@ class Plan:
             for index, (column, name) in enumerate(self.mapping.items())
             if name and Survey.suits(self.targets[name])
         }
-        self.by_id: dict[str, bytearray] = defaultdict(bytearray)
+        self._by_id: dict[str, bytearray] = defaultdict(bytearray)
+        self._others: dict[int, bytearray] = defaultdict(bytearray)
         self.by_email: dict[str, bytearray] = defaultdict(bytearray)
         self.first_rows: list[Row] = []
         self.row_count = 0
@@ -122,9 +129,11 @@ class Plan:
             for index, survey in surveys:
                 survey.see(number, cells[index])
             if id_at is not None and cells[id_at] not in EMPTY:
-                group = self.by_id[cells[id_at].lstrip("'")]
+                group = self._by_id[cells[id_at].lstrip("'")]
+            elif email_at is not None and (email := _address_in(cells[email_at])):
+                group = self.by_email[email]
             else:
-                group = self.by_email[("" if email_at is None else cells[email_at].lower()) or str(number)]
+                group = self._others[number]
             group += pack(row) + b"\n"
             self.row_count += 1
             if self.row_count <= 5:
@@ -136,21 +145,36 @@ class Plan:
             self.kind, self.mapping, self.targets, self._spellings, self.options, self.definitions, self.today
         )
 
-    def parts(self, skip: int = 0) -> Iterator[tuple[int, list[Entry]]]:
-        """All of a member's rows are in one part, so each member is locked and loaded once. Rows with an id
-        come first, so that a row with only an email address finds the member that another row names."""
-        unpack, read = msgspec.json.Decoder(Row).decode_lines, self.reader.read
-        for number, packed in enumerate(self._packed_parts()):
-            if number >= skip:
-                yield number, [read(*row) for row in unpack(packed)]
+    def parts(self) -> tuple[list[Packed], list[Packed], list[Packed]]:
+        """Of rows with a member's id, with only an email address, and with neither, to be taken in that order.
 
-    def _packed_parts(self) -> Iterator[bytearray]:
-        for groups in (self.by_id, self.by_email):
-            part, size = bytearray(), 0
-            for group in groups.values():
-                part += group
-                if (size := size + group.count(b"\n")) >= PART_SIZE:
-                    yield part
-                    part, size = bytearray(), 0
-            if part:
-                yield part
+        Within the first two, all of a member's rows are in one part, so each is locked and loaded once.
+        """
+        numbers = count()
+
+        def in_parts(groups: Iterable[bytearray]) -> list[Packed]:
+            parts: list[Packed] = []
+            size = PART_SIZE
+            for group in groups:
+                if size >= PART_SIZE:
+                    parts.append((next(numbers), []))
+                    size = 0
+                parts[-1][1].append(group)
+                size += group.count(b"\n")
+            return parts
+
+        return (
+            in_parts(self._by_id.values()),
+            in_parts(self.by_email.values()),
+            in_parts(self._others.values()),
+        )
+
+    def read(self, packed: Packed) -> list[Entry]:
+        return list(starmap(self.reader.read, _unpack(b"".join(packed[1]))))
+
+
+def _address_in(cell: str) -> str | None:
+    try:
+        return fold(read_email(unguarded(cell)))
+    except ValueError:
+        return None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -34,6 +34,8 @@ _NO_VALUE = {
 _WORDY = ("text", "id", "tags", "state", "status")
 # A member is worth having without a detail, but not under the wrong id or without their opt-out.
 _VITAL = ("id", "member_id", "status")
+_RARELY_REPEATED = ("id", "email", "phone")
+_MOST_REMEMBERED = 20_000
 _WORST_FIRST = ("unsubscribed", "bounced", "subscribed")
 
 
@@ -81,6 +83,8 @@ class RowReader:
             for column in columns[:1] if paired else columns:
                 spelled = next((c for c in columns if c in spellings), column) if paired else column
                 read = self._reader(name, target, spelled)
+                if target.type not in _RARELY_REPEATED:
+                    read = lru_cache(_MOST_REMEMBERED)(read)
                 own_name = "id" if name == "member_id" else name
                 clock_index = index[columns[1]] if paired else None
                 self.sources.append(_Source(own_name, column, index[column], target, read, clock_index))
@@ -102,7 +106,7 @@ class RowReader:
                 text = unguarded(text)
             stated = entry.member if target.of_member else entry.record
             try:
-                value = read(text, entry) if target.type == "timestamp" else read(text)
+                value = read(text, *self._setting(entry.record)) if target.type == "timestamp" else read(text)
             except ValueError as error:
                 if target.type not in _WORDY and text.lower() in _NO_VALUE:
                     continue
@@ -125,7 +129,7 @@ class RowReader:
         spelling = self.spellings.get(column, "")
         match target.type:
             case "timestamp":
-                return partial(self._moment, spelling)
+                return lambda text, zone, day: values.timestamp(dates.read_moment(text, spelling, zone, day))
             case "ending":
                 return self._ending
             case "date" if name == "birthday":
@@ -159,12 +163,12 @@ class RowReader:
         }
         return simple[target.type]
 
-    def _moment(self, order: str, text: str, entry: Entry) -> datetime:
-        record, zone = entry.record, self.zone
+    def _setting(self, record: Json) -> tuple[ZoneInfo, date | None]:
+        """The zone of a row's times, and the day of those that give only a time of day."""
+        zone = self.zone
         if self.zones and "location" in record:
             zone = self.zones.get(fold(record["location"]), zone)
-        class_day = record["starts_at"].astimezone(zone).date() if "starts_at" in record else None
-        return values.timestamp(dates.read_moment(text, order, zone, class_day))
+        return zone, record["starts_at"].astimezone(zone).date() if "starts_at" in record else None
 
     def _birthday(self, order: str, text: str) -> date:
         day = dates.read_moment(text, order, self.zone).date()
@@ -182,6 +186,7 @@ class RowReader:
         return None if words.is_no(text) or text.lower() in _NO_VALUE else True
 
 
+@lru_cache(_MOST_REMEMBERED)
 def _joined(one: str, other: str) -> str:
     """A day and a time of day, in either order."""
     if one in EMPTY or other in EMPTY:

@@ -1,6 +1,7 @@
 """Takes a planned file through the database, a short transaction at a time, for real or as a rehearsal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from hashlib import sha256
 from typing import Any
@@ -12,25 +13,27 @@ from psycopg import errors
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from engine.database import raw
+from engine.database import Lock, lock_studio, raw
 from engine.errors import Conflict
 from engine.imports.matching import Acquaintance, MemberVanished
-from engine.imports.options import Options
-from engine.imports.plan import Plan
+from engine.imports.options import MAX_ROWS, Options
+from engine.imports.plan import Packed, Plan
 from engine.imports.precedence import Precedence
 from engine.imports.tally import Counts, Remark
 from engine.imports.targets import KINDS
 from engine.imports.writing import Part
-from engine.models.base import utcnow
+from engine.models.base import Json, utcnow
 from engine.models.imports import Import, ImportFile, ImportPart, ImportProblem
 from engine.models.rows import insert_all, plain
-from engine.models.tenancy import studio_id_of
+from engine.models.tenancy import scope_to, studio_id_of
 from engine.text import printable
 from engine.values import MAX_TEXT
 from engine.workflows.setup import definitions_of
 
 MOST_WARNINGS = 1000
-_PROBLEMS_PREVIEWED = 100
+_PREVIEWED = 100
+# Parts have different members, so one can be worked out while the database writes another.
+THREADS = 3
 _RACES = (errors.DeadlockDetected, errors.UniqueViolation, MemberVanished)
 _TRIES = 5
 
@@ -73,38 +76,90 @@ def note_plan(session: Session, job: Import, plan: Plan) -> None:
     )
 
 
-def rehearse(session: Session, job: Import, plan: Plan) -> Counts:
-    """Counts what importing would do, and keeps the first problems."""
-    counts, kept = _counts_before(plan), {False: plan.notes[:_PROBLEMS_PREVIEWED], True: []}
-    for _, part in _parts(session, job, plan, write=False):
-        counts.add(part.counts)
-        for remark in part.remarks:
-            if len(kept[remark.rejected]) < _PROBLEMS_PREVIEWED:
-                kept[remark.rejected].append(remark)
-        _report(session, job, counts)
-        session.commit()
-    _report(session, job, counts)
-    _store(session, job, kept[False] + kept[True])
-    return counts
+class Run:
+    """With `write` false it is a rehearsal, which only counts and keeps the first problems."""
 
+    def __init__(self, session: Session, job: Import, plan: Plan, *, write: bool) -> None:
+        self.session, self.job, self.plan, self.write = session, job, plan, write
+        self.database, self.studio_id = session.get_bind(), studio_id_of(session)
+        self.precedence, self.acquaintance = Precedence(job.as_of), Acquaintance(self.studio_id)
 
-def carry_out(session: Session, job: Import, plan: Plan) -> Iterator[Counts]:
-    """Goes on after the last part that was committed, and yields the counts after each."""
-    done = session.scalar(select(func.count(ImportPart.number)).where(ImportPart.import_id == job.id)) or 0
-    counts = msgspec.convert(job.counts, Counts) if done else _counts_before(plan)
-    for number, part in _parts(session, job, plan, write=True, skip=done):
-        room = max(0, MOST_WARNINGS - counts.warnings)
-        counts.add(part.counts)
-        _report(session, job, counts)
-        warnings = [remark for remark in part.remarks if not remark.rejected]
-        _store(session, job, [remark for remark in part.remarks if remark.rejected] + warnings[:room])
-        session.add(ImportPart(import_id=job.id, number=number, member_ids=list(map(str, part.members))))
+    def go(self, on_progress: Callable[[Counts], None] = lambda _: None) -> None:
+        """Leaves out the parts that an earlier run committed. The caller ends the job, and commits."""
+        session, job, notes = self.session, self.job, self.plan.notes
+        done = set(session.scalars(select(ImportPart.number).where(ImportPart.import_id == job.id)))
+        if not done:
+            update_job(session, job, counts=msgspec.to_builtins(Counts(warnings=len(notes))))
+            session.execute(delete(ImportProblem).where(ImportProblem.import_id == job.id))
+            _store(session, job, notes[:MOST_WARNINGS])
         session.commit()
-        yield counts
-    _report(session, job, counts)
-    _store(session, job, plan.notes[:MOST_WARNINGS])
-    finish(session, job.id, "done")
-    session.commit()
+        by_id, by_email, others = (
+            [part for part in parts if part[0] not in done] for parts in self.plan.parts()
+        )
+        self._take_all(by_id, THREADS, on_progress)
+        if self.write and (by_email or others):
+            # Nothing unique keeps two imports from each creating a member who has no id.
+            lock_studio(raw(session), Lock.IMPORT, self.studio_id)
+        self._take_all(by_email, THREADS, on_progress)
+        self._take_all(others, 1, on_progress)
+
+    def _take_all(self, parts: list[Packed], threads: int, on_progress: Callable[[Counts], None]) -> None:
+        with ThreadPoolExecutor(threads) as pool:
+            for counts in pool.map(self._take, parts):
+                on_progress(counts)
+
+    def _take(self, packed: Packed) -> Counts:
+        """One part, in one transaction with its place in the job's counts."""
+        with Session(self.database) as session:
+            scope_to(session, self.studio_id)
+            part = self._work_out(session, packed)
+            counts = msgspec.convert(update_job(session, self.job), Counts)
+            most_warnings, most_rejected = (
+                (MOST_WARNINGS, MAX_ROWS) if self.write else (_PREVIEWED, _PREVIEWED)
+            )
+            warnings = [remark for remark in part.remarks if not remark.rejected]
+            rejected = [remark for remark in part.remarks if remark.rejected]
+            _store(session, self.job, warnings[: max(0, most_warnings - counts.warnings)])
+            _store(session, self.job, rejected[: max(0, most_rejected - counts.rejected)])
+            counts.add(part.counts)
+            update_job(session, self.job, counts=msgspec.to_builtins(counts))
+            if self.write:
+                row = plain(ImportPart)(
+                    studio_id=self.studio_id,
+                    import_id=self.job.id,
+                    number=packed[0],
+                    member_ids=list(part.members),
+                )
+                insert_all(raw(session), [row])
+            session.commit()
+            return counts
+
+    def _work_out(self, session: Session, packed: Packed, tries: int = _TRIES) -> Part:
+        plan, acquaintance = self.plan, self.acquaintance
+        try:
+            part = Part(
+                session,
+                KINDS[plan.kind],
+                plan.read(packed),
+                plan.state,
+                self.precedence,
+                acquaintance,
+                utcnow(),
+            )
+            if self.write:
+                part.write()
+                acquaintance.note_written(part.new_members.values())
+            else:
+                session.rollback()
+                acquaintance.note_unwritten(part.members.values(), plan.by_email)
+            return part
+        except _RACES:
+            # A live event created, or staff erased, one of these members at the same moment.
+            session.rollback()
+            if tries == 1:
+                raise
+            acquaintance.forget()
+            return self._work_out(session, packed, tries - 1)
 
 
 def finish(session: Session, import_id: UUID, status: str, error: str | None = None) -> None:
@@ -120,47 +175,13 @@ def finish(session: Session, import_id: UUID, status: str, error: str | None = N
     session.execute(delete(ImportFile).where(ImportFile.import_id == import_id))
 
 
-def _counts_before(plan: Plan) -> Counts:
-    return Counts(warnings=len(plan.notes))
-
-
-def _parts(
-    session: Session, job: Import, plan: Plan, *, write: bool, skip: int = 0
-) -> Iterator[tuple[int, Part]]:
-    """A written part is not yet committed."""
-    precedence, acquaintance = Precedence(job.as_of), Acquaintance(studio_id_of(session))
-    for number, entries in plan.parts(skip):
-        for tries_left in reversed(range(_TRIES)):
-            try:
-                part = Part(
-                    session, KINDS[plan.kind], entries, plan.state, precedence, acquaintance, utcnow()
-                )
-                if write:
-                    part.write()
-                    acquaintance.note_written(part.new_members.values())
-                else:
-                    session.rollback()
-                    acquaintance.note_unwritten(part.members.values(), plan.by_email)
-                break
-            except _RACES:
-                # A live event created, or staff erased, one of these members at the same moment.
-                session.rollback()
-                if not tries_left:
-                    raise
-                acquaintance.forget()
-                entries = [plan.reader.read(entry.row, entry.cells) for entry in entries]
-        yield number, part
-
-
-def _report(session: Session, job: Import, counts: Counts) -> None:
-    update_job(session, job, counts=msgspec.to_builtins(counts))
-
-
-def update_job(session: Session, job: Import, **values: Any) -> None:
-    """`job` is outside the session, so its `run` stays that of this run."""
+def update_job(session: Session, job: Import, **values: Any) -> Json:
+    """Returns its counts. `job` is outside the session, so its `run` stays that of this run."""
     mine = update(Import).where(Import.id == job.id, Import.run == job.run)
-    if not session.scalar(mine.values(touched_at=utcnow(), **values).returning(Import.id)):
+    counts = session.scalar(mine.values(touched_at=utcnow(), **values).returning(Import.counts))
+    if counts is None:
         raise Superseded("The import was stopped in the admin.")
+    return counts
 
 
 def _store(session: Session, job: Import, remarks: list[Remark]) -> None:

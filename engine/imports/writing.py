@@ -106,7 +106,7 @@ class Part:
         for entry, members in matches:
             if members and members[0].id in self.new_members and first_rows[members[0].id] is entry:
                 self.counts.created += 1
-            elif any(self._changes[member.id] or member.id in adopted for member in members):
+            elif any(self._changes[m.id] or m.id in adopted or m.id in self.new_members for m in members):
                 self.counts.updated += 1
             elif members:
                 self.counts.unchanged += 1
@@ -165,7 +165,7 @@ class Part:
 
     def _note(self, member: Member, changes: Changes) -> None:
         """Keeps the net change, since a member's later row may undo an earlier one."""
-        if changes:
+        if changes and member.id not in self.new_members:
             net = self._changes[member.id]
             for name, (old, new) in changes.items():
                 if name in net and (old := net.pop(name)[0]) == new:
@@ -202,20 +202,16 @@ class Part:
 
     def write(self) -> None:
         db = self.db
-        readdressed = [
-            member
-            for member in self.members.values()
-            if not member.known or not self._changes[member.id].keys().isdisjoint(("email", "phone"))
-        ]
+        older = [member for key, member in self.members.items() if key not in self.new_members]
+        readdressed = [m for m in older if not m.known or self._changes[m.id].keys() & {"email", "phone"}]
+        readdressed += self.new_members.values()
         for member in compress(readdressed, honour_erased(db, readdressed)):
             self._changes[member.id].setdefault("status", ("subscribed", member.status))
-        changed = []
+        changed = [m for m in older if not m.imported_at or m.id in self._touched or self._changes[m.id]]
         for member in self.members.values():
-            is_changed = self._changes[member.id] or member.id in self._touched or not member.imported_at
-            if is_changed and member.id not in self.new_members:
-                changed.append(member)
             member.known = member.announced = True
             member.imported_at = member.imported_at or self.now
+        for member in changed:
             self._notices.about_member(member, self._changes[member.id])
         # In the order in which live events create members, so that the two cannot deadlock.
         insert_all(db, sorted(self.new_members.values(), key=lambda member: member.external_id or ""))
@@ -226,11 +222,10 @@ class Part:
         update_all(db, self._changed_records)
         records = self._new_records + self._changed_records
         write_terms(db, self.studio.id, self._terms([*self.new_members.values(), *changed], records))
-        affected = {*self.new_members, *(member.id for member in changed), *(r.member_id for r in records)}
         if self._notices.events:
             accept(self.session, self._notices.events, source="import", history=True, clock=lambda: self.now)
-        if affected:
-            follow_import(db, self.setup, affected, self.now)
+        if self.new_members or changed or records:
+            follow_import(db, self.setup, self.members, self.now)
             wake_after_commit(self.session, self.studio.id)
 
     def _terms(self, members: list[Member], records: list[Record]) -> set[tuple[str, str]]:

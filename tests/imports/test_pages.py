@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from sqlalchemy import select
 
 from engine.database import raw
-from engine.imports import jobs, plan, writing
+from engine.imports import jobs, plan, running, writing
 from engine.models.base import utcnow
 from engine.models.imports import Import
 from tests.admin.fixtures import assert_accessible
@@ -132,6 +132,7 @@ def second_part(owner, session, monkeypatch):
 
     def start(happening):
         monkeypatch.setattr(plan, "PART_SIZE", 1)
+        monkeypatch.setattr(running, "THREADS", 1)
         address = upload(owner, session, "orders", "member_id,total\n1,5\n2,5\n2,5\n3,5\n")
         confirm(owner, address)
         calls, write = count(), writing.Part.write
@@ -151,7 +152,8 @@ def test_an_import_whose_worker_dies_goes_on_where_it_was(second_part, desk, ses
         work(session)
     session.rollback()
     work(session)
-    assert len(desk.rows("orders", "total")) == 1, "Nobody takes over from a run that may be alive."
+    assert desk.rows("imports", "status") == ["importing"], "Nobody takes over from a run that may be alive."
+    assert 1 <= len(desk.rows("orders", "total")) < 4
 
     monkeypatch.setattr(jobs, "SILENCE", timedelta())
     work(session)

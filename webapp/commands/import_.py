@@ -1,4 +1,5 @@
 import codecs
+import gc
 import json
 from datetime import UTC, datetime
 from pathlib import Path
@@ -70,6 +71,7 @@ def command(
     refuse_oversize((facts := file.stat()).st_size)
     with file.open("rb") as opened:
         data = opened.read(MAX_BYTES + 1)  # a pipe has no size
+    gc.set_threshold(100_000)  # rows hold no cycles, and looking for some is slow
     console = Console(stderr=True)
     with (
         open_session() as session,
