@@ -48,7 +48,8 @@ def wake_assistant() -> None:
 def _supervise(studio_id: UUID, request_id: UUID) -> None:
     """Ends the process when its request is cancelled, and the request when its process dies."""
     command = [sys.executable, "-P", "-m", __name__, str(studio_id), str(request_id)]
-    process = subprocess.Popen(command, env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])})
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
+    process = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE)
     try:
         while not _has_ended(process):
             with session_for(studio_id) as session:
@@ -58,7 +59,8 @@ def _supervise(studio_id: UUID, request_id: UUID) -> None:
                 break
     finally:
         process.kill()
-        reason = _FAULT if process.wait() > 0 else jobs.INTERRUPTED
+        process.communicate()
+        reason = _FAULT if process.returncode > 0 else jobs.INTERRUPTED
         with session_for(studio_id) as session:
             jobs.end_request(session, request_id, "failed", reason, counts=False)
             session.commit()
@@ -73,7 +75,14 @@ def _has_ended(process: subprocess.Popen[bytes]) -> bool:
     return True
 
 
+def _die_with_worker() -> None:
+    """The worker writes nothing to this pipe, which closes when it is gone."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    Thread(target=_die_with_worker, daemon=True).start()
     setproctitle("regulars: assistant")
     configure_logging()
     with session_for(sys.argv[1]) as own_session:

@@ -6,6 +6,7 @@ from sqlalchemy import select
 from engine.assistant.evaluation.scoring import CASES
 from engine.assistant.jobs import ask
 from engine.insight.backtest.jobs import cancel_backtest
+from engine.models.assistant import AssistantRequest
 from engine.models.backtests import Backtest
 from engine.models.base import utcnow
 from engine.models.workflows import Workflow
@@ -17,14 +18,21 @@ CASE = next(case for case in CASES if case.key == "first-class-then-text")
 
 
 def test_a_sentence_becomes_a_draft_that_can_be_changed_and_changed_back(
-    page, model, session, studio, database
+    page, model, session, studio, database, monkeypatch
 ):
+    monkeypatch.setattr("webapp.pages.assistant.workers_alive", lambda: True)
     model.replies = [proposal({**CASE.reference, "name": "Come back"}, "Coming back means <checking in>.")]
     page.goto("workflows/-/new")
     page.get_by_label("Describe a workflow in your own words").fill(CASE.request)
     page.get_by_role("button", name="Write a draft").click()
     expect(page.get_by_role("button", name="Stop", exact=True)).to_be_visible()
     assert_accessible(page)
+    row = session.scalars(select(AssistantRequest)).one()
+    row.status, row.repairs = "running", 2
+    session.commit()
+    expect(page.get_by_text("Correcting it (try 2 of 3)")).to_be_visible()
+    row.status = "queued"
+    session.commit()
     start_requests()
 
     dialog = page.get_by_role("dialog", name="Assistant")

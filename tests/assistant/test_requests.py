@@ -191,6 +191,12 @@ def test_a_studios_requests_run_one_at_a_time_and_a_silent_one_fails(session, st
     session.rollback()
 
 
+def test_a_request_that_no_worker_can_take_says_so(owner, model, monkeypatch):
+    monkeypatch.setattr("webapp.pages.assistant.workers_alive", lambda: False)
+    asked = owner.post(owner.home + "/workflows/-/assistant", data={"text": "Nudge"}, follow_redirects=True)
+    assert "workers are not running" in asked.text
+
+
 def test_without_a_model_nothing_is_queued(owner):
     refused = owner.post(owner.home + "/workflows/-/assistant", data={"text": "Nudge them"})
     assert refused.status_code == 409 and "No language model is set up" in parsed(refused).text

@@ -42,6 +42,15 @@ def test_stopping_a_request_ends_its_process(session, thinking):
     assert row.status == "cancelled"
 
 
+def test_the_process_does_not_outlive_its_worker(session, studio, model):
+    model.replies = [HANG]
+    row = jobs.ask(session, "Nudge them", "Olivia", utcnow())
+    session.commit()
+    command = [sys.executable, "-m", "tasks.assistant", str(studio.id), str(row.id)]
+    process = subprocess.Popen(command, cwd=CHECKOUT, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+    assert process.communicate(timeout=120) == (None, b"")
+
+
 def test_the_sdks_are_not_loaded_until_they_are_used():
     code = "import sys, tasks.assistant, webapp.pages.assistant; print({'openai', 'anthropic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=CHECKOUT, text=True) == "set()\n"
