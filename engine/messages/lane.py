@@ -108,7 +108,10 @@ class Lane:
         db, limit = raw(session), self._spare()
         if route.per_minute:
             limit = min(limit, max(1, route.per_minute // 60))
-        find_room = partial(slots.find_room, db, self.studio_id, self.channel, route.name, now)
+        joining = len(self.flying) == len(self._finished)
+        find_room = partial(
+            slots.find_room, db, self.studio_id, self.channel, route.name, now, joining=joining
+        )
         claimed = claim_within(session, setup, [self.channel], route.name, limit, now, find_room)
         if route.per_minute and claimed.outgoing:
             pause = timedelta(minutes=len(claimed.outgoing) / route.per_minute)

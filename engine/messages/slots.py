@@ -16,17 +16,21 @@ from engine.records.intake import look_again
 from engine.settings import settings
 
 LEASE = timedelta(seconds=5)
+_BUSY = timedelta(milliseconds=250)
 INTERRUPTED = "Sending was interrupted, so it may or may not have gone out. It was not sent again."
 SHARED_ROUTE = "installation"
 
 
-def find_room(db: Connection, studio_id: UUID, channel: str, provider: str, now: datetime) -> Room:
-    """Keeps every other sender waiting until this transaction ends."""
+def find_room(
+    db: Connection, studio_id: UUID, channel: str, provider: str, now: datetime, *, joining: bool = False
+) -> Room:
+    """Keeps every other sender waiting until this transaction ends. A `joining` lane has nothing in flight."""
     db.execute("SELECT pg_advisory_xact_lock(%s::int, 0)", [Lock.SLOTS.value])
-    [(taken, own, rivals, same_provider, resting, lease_until)] = db.execute(
+    [(taken, own, rivals, same_provider, last_marked, resting, lease_until)] = db.execute(
         """SELECT count(*), count(*) FILTER (WHERE studio_id = %(studio)s AND channel = %(channel)s),
                   count(DISTINCT (studio_id, channel)) FILTER (WHERE (studio_id, channel) <> (%(studio)s, %(channel)s)),
                   count(*) FILTER (WHERE provider = %(provider)s),
+                  max(sent_at) FILTER (WHERE studio_id = %(studio)s AND channel = %(channel)s),
                   EXISTS (SELECT FROM route_states
                           WHERE studio_id = %(studio)s AND channel = %(channel)s AND ready_at > %(now)s),
                   clock_timestamp() + %(lease)s
@@ -40,7 +44,9 @@ def find_room(db: Connection, studio_id: UUID, channel: str, provider: str, now:
     kept = most // 8 if provider == SHARED_ROUTE and same_provider else 0
     fair_share = widest() // (rivals + 1)
     size = max(min(free - most // 4, fair_share - own), int(not own and free > kept))
-    return Room(0 if resting else size, lease_until)
+    # Two workers on one channel would halve its groups, and nearly double the cost of each message.
+    in_other_hands = joining and own and last_marked > now - _BUSY
+    return Room(0 if resting or in_other_hands else size, lease_until)
 
 
 def widest() -> int:

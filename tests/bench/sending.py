@@ -46,6 +46,9 @@ def main(count=10_000):
         seconds, after = time.time() - first, cpu_seconds(regulars)
         costs = ", ".join(f"{kind} {(after[kind] - before[kind]) / count * 1000:.2f}" for kind in after)
         print(f"Outbox to SMTP: {count / seconds:,.0f} emails/s. Milliseconds of CPU for each: {costs}")
+        print(
+            f"Marked in groups of {count / studio.value('SELECT count(DISTINCT sent_at) FROM messages'):.1f}"
+        )
 
 
 if __name__ == "__main__":

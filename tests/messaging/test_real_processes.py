@@ -58,12 +58,15 @@ def test_whoever_does_not_open_the_email_in_time_gets_a_text(regulars, mail, twi
         scope_to(session, session.scalar(select(Studio.id)))
         connect(session, "twilio")
     database.dispose()
-    mail.received.clear()
-    step = EMAIL | {"wait_for": "opened", "max_wait": {"seconds": 4}, "else": [TEXT]}
-    with httpx.Client(headers=BROWSER, trust_env=False, verify=False) as reader:
-        enter(regulars, "nudge", [step], [texting("ana"), texting("ben", "+12025550143")], purpose="service")
-        [anas] = [received for received in mail.wait_for(2) if received.to == "ana@example.com"]
-        reader.get(BeautifulSoup(anas.html, "html.parser").img["src"]).raise_for_status()
+
+    def ana_opens_at_once(received):
+        if received.to == "ana@example.com":
+            pixel = BeautifulSoup(received.html, "html.parser").img["src"]
+            httpx.get(pixel, headers=BROWSER, trust_env=False, timeout=60)
+
+    mail.after_dot = ana_opens_at_once
+    step = EMAIL | {"wait_for": "opened", "max_wait": {"seconds": 1}, "else": [TEXT]}
+    enter(regulars, "nudge", [step], [texting("ana"), texting("ben", "+12025550143")], purpose="service")
     wait_until(lambda: completed(regulars, "nudge") == 2)
     assert [request.data["To"] for request in twilio.requests] == ["+12025550143"]
 
