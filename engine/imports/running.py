@@ -178,7 +178,7 @@ def finish(session: Session, import_id: UUID, status: str, error: str | None = N
 def update_job(session: Session, job: Import, **values: Any) -> Json:
     """Returns its counts. `job` is outside the session, so its `run` stays that of this run."""
     mine = update(Import).where(Import.id == job.id, Import.run == job.run)
-    counts = session.scalar(mine.values(touched_at=utcnow(), **values).returning(Import.counts))
+    counts: Json | None = session.scalar(mine.values(touched_at=utcnow(), **values).returning(Import.counts))
     if counts is None:
         raise Superseded("The import was stopped in the admin.")
     return counts
