@@ -81,17 +81,21 @@ def measure(client, path):
     print(f"{median(taken) * 1000:6.0f} ms  /{re.sub('[0-9a-f-]{36}', 'ID', path)}", flush=True)
 
 
+def sign_in(regulars, client):
+    token = BeautifulSoup(client.get("/sign-in").text, "html.parser").find(attrs={"name": "csrf_token"})[
+        "value"
+    ]
+    password = re.search(r"the password (\w+)", regulars.output)[1]
+    client.post("/sign-in", data={"email": EMAIL, "password": password, "csrf_token": token})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--copies", type=int, default=8)
     copies = parser.parse_args().copies
     with Installation() as regulars, httpx.Client(base_url=regulars.url, timeout=60) as client:
         regulars.start("--demo")
-        token = BeautifulSoup(client.get("/sign-in").text, "html.parser").find(attrs={"name": "csrf_token"})[
-            "value"
-        ]
-        password = re.search(r"the password (\w+)", regulars.output)[1]
-        client.post("/sign-in", data={"email": EMAIL, "password": password, "csrf_token": token})
+        sign_in(regulars, client)
         with psycopg.connect(regulars.database_url, autocommit=True) as db:
             grow(db, copies)
             for path in paths(db):
