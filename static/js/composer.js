@@ -50,6 +50,12 @@ document.addEventListener(
   "keydown",
   (event) => {
     const list = event.target.closest(":is(.menu, dialog):has([data-filter])");
+    // Escape would otherwise only empty the search, and need pressing twice.
+    if (list?.matches("dialog") && event.key === "Escape") {
+      event.preventDefault();
+      event.stopPropagation();
+      return list.close();
+    }
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (!list || !(step || (event.key === "Enter" && event.target.matches("[data-filter]")))) return;
     event.preventDefault();

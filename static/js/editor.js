@@ -11,9 +11,11 @@ const selected = () => byId("panel").dataset.part;
 let underWay = 0;
 // The change that could not be saved. It stays on the page, to be tried again.
 let unsaved = null;
+// The panel's settings that were changed since the last save.
+const touched = new Set();
 
 function showState() {
-  byId("save-state").dataset.state = underWay ? "saving" : unsaved ? "unsaved" : "saved";
+  byId("save-state").dataset.state = underWay || isWaiting() ? "saving" : unsaved ? "unsaved" : "saved";
 }
 
 /** `read` gives the fields when the change's turn comes. Resolves to whether it was saved. */
@@ -40,6 +42,7 @@ async function attempt(read) {
   if (!response) return false;
   const markup = await response.text();
   byId("editor-alert").innerHTML = overtaken ? markup : "";
+  if (!overtaken && isCurrent()) touched.clear();
   if (!overtaken) draw(markup, isCurrent());
   return !overtaken;
 }
@@ -108,10 +111,25 @@ async function edit(fields) {
   next.focus();
 }
 
+function settingOf(control) {
+  return control.closest("textarea, .panel-body > fieldset");
+}
+
+/** The server keeps what is not sent, so someone else's changes to the step's other settings stay. */
+function onlyTouched(read) {
+  return () => {
+    const snapshot = read();
+    for (const control of byId("panel").querySelectorAll("[name]")) {
+      if (!touched.has(settingOf(control))) snapshot.body.delete(control.name);
+    }
+    return snapshot;
+  };
+}
+
 const COMMANDS = {
   retry: ({ revision }) => {
     if (revision) byId("editor-bar").dataset.revision = revision;
-    if (unsaved) save(unsaved.read);
+    if (unsaved) save(revision && unsaved.isTyping ? onlyTouched(unsaved.read) : unsaved.read);
   },
   reload: () => {
     unsaved = null;
@@ -153,7 +171,13 @@ editor.addEventListener("live:change", async (event) => {
   if (saved && detail.act) focusAfter(region, detail.act);
 });
 
-editor.addEventListener("input", ({ target }) => target.name && (byId("save-state").dataset.state = "saving"));
+editor.addEventListener("input", ({ target }) => {
+  if (!target.name) return;
+  touched.add(settingOf(target));
+  byId("save-state").dataset.state = "saving";
+});
+
+editor.addEventListener("click", ({ target }) => target.closest("[data-act]") && touched.add(settingOf(target)));
 
 addEventListener("beforeunload", (event) => (underWay || unsaved || isWaiting()) && event.preventDefault());
 

@@ -9,7 +9,6 @@ from sqlalchemy import select
 
 from engine.models.base import utcnow
 from engine.models.members import Member
-from engine.workflows.document import walk
 from tests.admin.fixtures import assert_accessible
 from tests.editor.driving import Editor, feed, work
 from tests.editor.test_editing import TREE, outline
@@ -76,6 +75,8 @@ def test_the_no_show_workflow_is_built_from_blank_with_the_mouse(page, session):
     page.get_by_label("Message", exact=True).fill("Your mat was lonely.")
     expect(page.locator(".preview-subject")).to_have_text("We missed you, Alex")
     expect(page.locator(".preview-body")).to_have_text("Your mat was lonely.")
+    page.get_by_role("button", name="Send me a test").click()
+    expect(page.get_by_text("Nothing is set up to send email")).to_be_visible()
     assert_accessible(page)
 
     page.get_by_role("button", name="Publish", exact=True).click()
@@ -194,23 +195,24 @@ def test_steps_are_dragged_folded_and_brought_back(open_page, owner):
 
 
 def test_typing_survives_a_failed_save_and_another_persons_edit(page, owner, admin):
-    editor = Editor.importing(owner, TREE)
-    page.goto("workflows/tree/edit?step=a")
-    tag = page.get_by_label("Tag", exact=True)
+    mail = {"id": "mail", "type": "send_email", "subject": "Old", "body": "Old"}
+    editor = Editor.importing(owner, TREE | {"steps": [mail, {"id": "end", "type": "exit"}]})
+    page.goto("workflows/tree/edit?step=mail")
+    subject = page.get_by_label("Subject")
     page.route("**/edit", lambda route: route.abort())
-    tag.fill("offline")
-    card(page, "“d”").click()
+    subject.fill("Mine")
+    card(page, "Leave the workflow").click()
     expect(page.get_by_role("button", name="Not saved. Try again")).to_be_visible()
-    expect(tag).to_have_value("offline")
+    expect(subject).to_have_value("Mine")
     page.unroute("**/edit")
 
-    Editor(admin, "tree").fill("d", {"tag": "theirs"})
+    Editor(admin, "tree").fill("mail", {"body": "Theirs"})
     page.get_by_role("button", name="Not saved. Try again").click()
     expect(page.get_by_text("Adam Admin has changed this draft")).to_be_visible()
-    assert editor.draft["steps"][0]["tag"] == "a"
+    assert editor.draft["steps"][0] == mail | {"body": "Theirs"}
     page.get_by_role("button", name="Make my change on top of theirs").click()
-    expect(card(page, "“theirs”")).to_be_visible()
-    assert [step.get("tag") for step in walk(editor.draft["steps"])] == ["offline", None, "b", "c", "theirs"]
+    expect(page.get_by_label("Message", exact=True)).to_have_value("Theirs")
+    assert editor.draft["steps"][0] == mail | {"subject": "Mine", "body": "Theirs"}
     page.faults.clear()
 
 

@@ -1,6 +1,7 @@
 """What publishing says beforehand, and switching a workflow on and off."""
 
 from datetime import timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from sqlalchemy import select
@@ -8,6 +9,7 @@ from sqlalchemy import select
 from engine.models.base import utcnow
 from engine.models.journeys import Journey
 from engine.models.members import Member
+from engine.times import WEEKDAYS
 from engine.workflows import lifecycle
 from engine.workflows.differences import differences
 from engine.workflows.drafts import save_document
@@ -59,6 +61,8 @@ def statuses(session):
         ({"type": "delay", "for": {"days": 7}}, {"timing.0": "4", "timing.from": "after:occurred_at"}, 1),
         ({"type": "delay", "for": {"days": 7}}, {"timing.0": "2", "timing.from": "before:starts_at"}, 1),
         ({"type": "wait_for", "event": "order.completed", "max_wait": {"days": 7}}, {"timing.0": "0"}, 3),
+        ({**EMAIL, "id": "wait", "wait_for": "opened", "max_wait": {"days": 7}}, {"max_wait.0": "4"}, 1),
+        ({**EMAIL, "id": "wait", "wait_for": "opened", "max_wait": {"days": 7}}, {"body": "Reworded"}, 0),
     ],
 )
 def test_as_many_journeys_are_released_as_publishing_said(session, running, wait, changes, released):
@@ -71,6 +75,13 @@ def test_as_many_journeys_are_released_as_publishing_said(session, running, wait
     editor.publish(in_flight="move")
     work(session, utcnow(), utcnow())
     assert statuses(session).count("completed") == released
+
+
+def test_a_time_of_day_that_has_come_since_releases_journeys(running):
+    tomorrow = WEEKDAYS[(utcnow().astimezone(ZoneInfo("America/New_York")) + DAY).weekday()]
+    editor = running({"type": "wait_until", "time": "09:00", "weekdays": [tomorrow]})
+    editor.fill("wait", {f"weekdays.{WEEKDAYS[WEEKDAYS.index(tomorrow) - 3]}": "true"})
+    assert "2 would be released at once" in editor.review()
 
 
 def test_journeys_can_be_kept_on_their_version(session, running):

@@ -173,7 +173,7 @@ def _of_pattern(shape: type[EventPattern], raw: Json, scope: Scope) -> dict[str,
         settings["before"] = Setting("timing", timing, ("max_wait", "before", "anchor"))
     elif event == "date.reached":
         timing = Timing(
-            "How long",
+            "Which day",
             {
                 "on": ("on the day", None, None),
                 "before": ("before the date", "before", None),
