@@ -50,7 +50,9 @@ def _settled(plan: Plan, entry: Entry, as_of: datetime) -> Json:
         return entry.member
     settle_state(KINDS[plan.kind], entry.record, plan.state, as_of)
     member = {"member_id" if name == "id" else name: value for name, value in entry.member.items()}
-    return {"state": FIRST_STATES[KINDS[plan.kind]]} | member | entry.record
+    row = {"state": FIRST_STATES[KINDS[plan.kind]]} | member | entry.record
+    missed = row["state"] == "booked" and entry.record.get("starts_at", as_of) < as_of
+    return row | {"state": "no-show"} if missed else row
 
 
 def _shown(plan: Plan, name: str, value: Any) -> str:

@@ -28,6 +28,8 @@ class Member(StudioOwned):
         Index(None, "external_id", "studio_id", unique=True),
         Index("members_email_idx", text("lower(email)")),
         Index(None, "phone", postgresql_where=text("phone IS NOT NULL")),
+        # Each part of an import asks which zones are in use.
+        Index(None, "studio_id", "timezone", postgresql_where=text("timezone IS NOT NULL")),
         Index("members_search_idx", text(SEARCH_WORDS), postgresql_using="gin"),
         Index(None, "studio_id", "wake_at", postgresql_where=text("wake_at IS NOT NULL")),
         # Every event updates its member. With room on the page, that touches none of the indexes.

@@ -9,12 +9,14 @@ from engine.database import Connection, Lock, lock_studio, raw
 from engine.errors import Conflict
 from engine.insight.recounts import uncount_member
 from engine.models.erased import ErasedOptOut
+from engine.models.geocodes import Geocode
 from engine.models.imports import Import
 from engine.models.members import Member
 from engine.models.messages import Message, RouteState, Suppression
 from engine.models.pages import Signup
 from engine.models.rows import insert_all, plain
 from engine.records.erased import digest_of, digests_of
+from engine.records.geocoding import address_digest
 from engine.text import quoted
 from engine.workflows.setup import hold_setup
 
@@ -37,6 +39,9 @@ def erase_member(session: Session, member: Member, now: datetime) -> None:
     _erase_from_imports(session, member, addresses)
     _erase_from_complaints(session, member, addresses)
     session.execute(delete(Signup).where(func.lower(Signup.email).in_(addresses)))
+    session.execute(delete(Signup).where(func.lower(Signup.email).in_(addresses)))
+    if member.address:
+        session.execute(delete(Geocode).where(Geocode.digest == address_digest(member.address)))
     uncount_member(db, studio_id, member.id)
     session.execute(delete(Member).where(Member.id == member.id))
 

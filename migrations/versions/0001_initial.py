@@ -299,6 +299,13 @@ def upgrade() -> None:
         postgresql_where=sa.text("needs_geocoding"),
     )
     op.create_index(
+        op.f("members_studio_id_timezone_idx"),
+        "members",
+        ["studio_id", "timezone"],
+        unique=False,
+        postgresql_where=sa.text("timezone IS NOT NULL"),
+    )
+    op.create_index(
         op.f("members_studio_id_wake_at_idx"),
         "members",
         ["studio_id", "wake_at"],

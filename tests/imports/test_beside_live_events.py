@@ -7,13 +7,15 @@ import pytest
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
+from engine.insight.backtest.running import backtest
+from engine.insight.backtest.sandbox import setup_with_only
 from engine.journeys.enrolment import enrol
 from engine.journeys.segment_sweep import sweep_segments
 from engine.models.base import utcnow
 from engine.models.members import Member
 from engine.models.studios import Segment
 from engine.models.tenancy import scope_to
-from engine.workflows.setup import changing_setup
+from engine.workflows.setup import changing_setup, definitions_of
 from tests.engine.story import (
     NO_SHOW,
     REMINDER,
@@ -121,6 +123,23 @@ def test_an_imported_opt_out_ends_marketing_journeys_and_starts_none(desk, statu
     desk.send(event("member.created", person()))
     desk.load("members", f"email,status,birthday\nANA@example.com,{status},1990-01-31\n")
     assert desk.ends == [status]
+
+
+def test_what_journeys_were_told_shows_in_the_admin_and_counts_once_in_a_backtest(desk, session, owner):
+    workflow = desk.publish(flow("booking.created", delay(days=9), email("Later"), exit_on_cancel=False))
+    desk.send(live_spin())
+    desk.load("members", "id,birthday,joined_at,tags\nana,1990-01-31,2020-01-01,vip\n")
+    desk.load("bookings", f"id,member_id,instructor,starts_at\nb1,ana,Kim,\nb2,ana,,{in_hours(30)}\n")
+    assert desk.ends == ["waiting"]
+
+    assert "An import" in owner.page("/events").text
+    assert "vip" in owner.page(f"/members/{desk.member().id}").text
+    for event_id in desk.rows("events", "id"):
+        owner.page(f"/events/{event_id}")
+    soon = {"event": "booking.created", "if": compare("booking.starts_at", "not_empty")}
+    setup = setup_with_only(workflow, flow(soon, email("Hi")), definitions_of(session))
+    now = utcnow()
+    assert backtest(session, setup, now - timedelta(days=1), now, lambda _: None).report().entered == 2
 
 
 def test_no_import_lifts_an_opt_out_or_a_stop(desk, session):

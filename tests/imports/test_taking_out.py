@@ -11,11 +11,14 @@ from sqlalchemy.orm import Session
 from engine.imports import jobs
 from engine.messages.suppression import lift, suppress
 from engine.models.base import Base, utcnow
+from engine.models.geocodes import Geocode
 from engine.models.members import Member, Note
+from engine.models.pages import Signup, SignupForm
 from engine.models.studios import CustomField
 from engine.models.tenancy import scope_to
 from engine.records import exports
 from engine.records.erasure import erase_member
+from engine.records.geocoding import address_digest
 from engine.workflows.setup import changing_setup
 from tests.api.client import Api
 from tests.engine.story import booking, delay, email, event, flow, person
@@ -44,7 +47,9 @@ AWKWARD = [
 ]
 DETAILS = """external_id, email, phone, first_name, last_name, timezone, birthday, joined_at, source, address,
     latitude, longitude, sms_consent, unsubscribed_at, bounced_at, tags, fields"""
-XENIA = person("xq-4711", first_name="Xenia", last_name="Quarrington", phone="+12125550177")
+XENIA = person(
+    "xq-4711", first_name="Xenia", last_name="Quarrington", phone="+12125550177", address="9 Elm St"
+)
 
 
 def declare_fields(session):
@@ -118,6 +123,10 @@ def xenia(desk, session, api):
     desk.load("members", "email,birthday\nXQ-4711@example.com,never ever\n")
     member = desk.member(external_id="xq-4711")
     session.add(Note(member_id=member.id, text="Xenia prefers mornings", author="Sam"))
+    session.add(Geocode(digest=address_digest(member.address), latitude=1, longitude=2))
+    session.add(SignupForm(key="news", name="News"))
+    session.flush()
+    session.add(Signup(form="news", email=member.email))
     suppress(session, member.phone, "stopped", utcnow())
     jobs.upload(session, "members", "list.csv", b"email\nxq-4711@example.com\n", None, "Sam")
     session.commit()
@@ -165,6 +174,7 @@ def test_erasing_leaves_no_trace_in_any_table(desk, session, studio, xenia, api)
     api("DELETE /members/xq-4711", status=204)
 
     assert traces(session, studio, xenia) == set()
+    assert desk.rows("geocodes", "digest") == []
     api("GET /members/xq-4711", status=404)
     assert desk.rows("members", "external_id") == ["ben"]
     assert desk.rows("import_problems", "external_id", "1")[0] == "ben"

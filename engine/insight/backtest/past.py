@@ -36,7 +36,8 @@ def load_pasts(db: Connection, studio_id: UUID, member_ids: list[UUID], workflow
     members = fetch(db, Member, "WHERE id = ANY(%b) AND studio_id = %s", params)
     logs: dict[UUID, list[Event]] = defaultdict(list)
     in_order = "ORDER BY member_id, CASE WHEN history THEN occurred_at ELSE arrived_at END, id"
-    for event in fetch(db, Event, f"{theirs} {in_order}", params):
+    # An import's notices to journeys carry no details. Its records give the same events in full.
+    for event in fetch(db, Event, f"{theirs} AND NOT payload ? 'imported' {in_order}", params):
         if event.history:
             event.arrived_at, event.history = event.occurred_at, False
         logs[event.member_id].append(event)
