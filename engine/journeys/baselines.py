@@ -38,13 +38,12 @@ def _meaning(setup: "Setup", key: str) -> tuple[Any, ...] | None:
 def _note_segments(
     db: Connection, setup: "Setup", keys: Iterable[str], now: datetime, only: list[UUID] | None
 ) -> None:
+    astray = "SELECT m.studio_id, m.id FROM {source} WHERE m.known AND {test} <> (%(key)s = ANY(m.segments))"
     for key in keys:
         StudioQuery(db, setup.watched_segments[key], setup.definitions, [now]).run(
-            """UPDATE members SET segments = CASE WHEN %(key)s = ANY(segments)
-                   THEN array_remove(segments, %(key)s) ELSE array_append(segments, %(key)s) END
-               WHERE studio_id = %(studio)s AND id = ANY(ARRAY(
-                   SELECT m.id FROM {source} WHERE (%(only)b::uuid[] IS NULL OR m.id = ANY(%(only)b::uuid[]))
-                   AND m.known AND {test} <> (%(key)s = ANY(m.segments))))""",
+            f"""UPDATE members t SET segments = CASE WHEN %(key)s = ANY(segments)
+                    THEN array_remove(segments, %(key)s) ELSE array_append(segments, %(key)s) END
+                FROM ({_narrowed(astray, only)}) k WHERE (t.studio_id, t.id) = (k.studio_id, k.id)""",
             key=key,
             only=only,
         )
@@ -64,9 +63,15 @@ def _plan_dates(
             else f"EXISTS (SELECT FROM {field.needs}s WHERE member_id = m.id)"
         )
     if tests:
+        dated = f"SELECT studio_id, id FROM members m WHERE studio_id = %(studio)s AND ({' OR '.join(tests)})"
         db.execute(
-            f"""INSERT INTO inputs (studio_id, member_id, at) SELECT studio_id, id, %(now)s FROM members m
-                WHERE studio_id = %(studio)s AND (%(only)b::uuid[] IS NULL OR id = ANY(%(only)b::uuid[]))
-                  AND ({" OR ".join(tests)})""",
+            f"INSERT INTO inputs (studio_id, member_id, at) SELECT *, %(now)s FROM ({_narrowed(dated, only)}) k",
             {"now": now, "studio": setup.definitions.studio.id, "only": only},
         )
+
+
+def _narrowed(query: str, only: list[UUID] | None) -> str:
+    """One look-up for each member: given a list of ids, a plan without statistics reads the whole studio."""
+    if only is None:
+        return query
+    return f"SELECT one.* FROM unnest(%(only)b::uuid[]) o(id), LATERAL ({query} AND m.id = o.id OFFSET 0) one"

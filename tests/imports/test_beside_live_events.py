@@ -132,12 +132,11 @@ def test_what_journeys_were_told_shows_in_the_admin_and_counts_once_in_a_backtes
     desk.load("bookings", f"id,member_id,instructor,starts_at\nb1,ana,Kim,\nb2,ana,,{in_hours(30)}\n")
     assert desk.ends == ["waiting"]
 
-    assert "An import" in owner.page("/events").text
     assert "vip" in owner.page(f"/members/{desk.member().id}").text
-    for event_id in desk.rows("events", "id"):
-        owner.page(f"/events/{event_id}")
+    pages = [owner.page(f"/events/{event_id}").text for event_id in desk.rows("events", "id")]
+    assert ["An import" in page for page in pages] == [False] + [True] * 6
     soon = {"event": "booking.created", "if": compare("booking.starts_at", "not_empty")}
-    setup = setup_with_only(workflow, flow(soon, email("Hi")), definitions_of(session))
+    setup = setup_with_only(workflow, flow(soon, email("Hi", id="hi")), definitions_of(session))
     now = utcnow()
     assert backtest(session, setup, now - timedelta(days=1), now, lambda _: None).report().entered == 2
 
