@@ -1,5 +1,7 @@
 """Connections, the studio-wide locks, and the note that workers should be woken after a commit."""
 
+import select
+import sys
 from enum import IntEnum
 from typing import Any, cast
 from uuid import UUID
@@ -7,12 +9,22 @@ from uuid import UUID
 import msgspec
 import psycopg
 from sqlalchemy import URL, Engine, create_engine, make_url
+from sqlalchemy.exc import DisconnectionError
 from sqlalchemy.orm import Session
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
+
+def _refuse_dead(db: Connection, *_: object) -> None:
+    """An idle connection has nothing to read unless it was ended, so this needs no round trip."""
+    socket = select.poll()
+    socket.register(db.fileno(), select.POLLIN)
+    if socket.poll(0):
+        raise DisconnectionError
+
+
 ENGINE_OPTIONS: dict[str, Any] = {
-    "pool_pre_ping": True,
+    "pool_events": [(_refuse_dead, "checkout")],
     "json_serializer": msgspec.json.encode,
     "json_deserializer": msgspec.json.decode,
     "connect_args": {
@@ -21,8 +33,8 @@ ENGINE_OPTIONS: dict[str, Any] = {
         "keepalives_idle": 5,
         "keepalives_interval": 2,
         "tcp_user_timeout": 15_000,
-        # A plan made while a table was empty must not outlive that.
-        "prepare_threshold": None,
+        # A plan made while a table was empty must not outlive that, so only `prepare=True` prepares.
+        "prepare_threshold": sys.maxsize,
         "options": "-c timezone=UTC -c jit=off",
     },
 }

@@ -26,7 +26,7 @@ def create_api_key(session: Session, name: str, actor: str) -> str:
 
 def find_api_key(session: Session, secret: str) -> tuple[ApiKey, UUID] | None:
     """The key, as a plain row, and its studio's revision. Every event pays for this, hence no ORM."""
-    row = raw(session).execute(_FIND, [digest(secret)], binary=True).fetchone()
+    row = raw(session).execute(_FIND, [digest(secret)], binary=True, prepare=True).fetchone()
     return (plain(ApiKey)(*row[1:]), row[0]) if row else None
 
 

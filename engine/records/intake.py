@@ -52,6 +52,7 @@ def accept(
         """SELECT set_config('idle_in_transaction_session_timeout', '8s', true),
                   pg_advisory_xact_lock_shared(%s::int, %s::int)""",
         lock_key(Lock.INTAKE, studio_id),
+        prepare=True,
     )
     now = clock()
     fresh = _without_repeated_ids(events)
@@ -79,7 +80,7 @@ def accept(
         )
         for event in fresh
     ]
-    accepted = db.execute(_STORE, [as_json(rows)]).rowcount if rows else 0
+    accepted = db.execute(_STORE, [as_json(rows)], prepare=True).rowcount if rows else 0
     if accepted:
         wake_after_commit(session, studio_id)
     return Receipt(accepted, len(events) - accepted)
@@ -135,6 +136,7 @@ def _ids_by_external_id(db: Connection, table: str, studio_id: UUID, ids: Collec
             WHERE t.studio_id = %s""",
         [as_json(list(ids)), studio_id, studio_id],
         binary=True,
+        prepare=len(ids) == 1,  # planning would cost more than finding
     )
     return dict(rows.fetchall())
 

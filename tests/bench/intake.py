@@ -1,8 +1,8 @@
 """How fast POST /events accepts events, in batches and one at a time, while the workers process them."""
 
 import argparse
-import http.client
 import json
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -25,21 +25,26 @@ def booking(number, members):
 
 
 def post_all(port, key, bodies):
-    """Each request's seconds. The standard library's client leaves the most CPU to the server."""
-    connection, taken = http.client.HTTPConnection("127.0.0.1", port), []
-    for body in bodies:
-        began = time.perf_counter()
-        connection.request("POST", "/api/v1/events", body, {"Authorization": f"Bearer {key}"})
-        response = connection.getresponse()
-        assert response.status == 202, response.read()
-        response.read()
-        taken.append(time.perf_counter() - began)
+    """Each request's seconds. A bare socket leaves the most CPU to the server."""
+    head = f"POST /api/v1/events HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {key}\r\n".encode()
+    taken = []
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        for body in bodies:
+            began, answer = time.perf_counter(), b""
+            connection.sendall(b"%bContent-Length: %d\r\n\r\n%b" % (head, len(body), body))
+            while not answer.endswith(b"}"):
+                part = connection.recv(65536)
+                assert part, f"The connection ended after {answer}"
+                answer += part
+            assert answer.startswith(b"HTTP/1.1 202"), answer
+            taken.append(time.perf_counter() - began)
     return taken
 
 
 def cpu_seconds(regulars):
     kinds = ("gunicorn", "postgres", "worker", "redis")
-    return {kind: sum(sum(p.cpu_times()[:4]) for p in regulars.children(kind)) for kind in kinds}
+    used = {kind: sum(sum(p.cpu_times()[:4]) for p in regulars.children(kind)) for kind in kinds}
+    return used | {"client": time.process_time()}
 
 
 def measure(regulars, key, label, requests, events):
