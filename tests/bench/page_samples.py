@@ -1,0 +1,116 @@
+"""One of everything that an address can name, in the demo studio."""
+
+from datetime import timedelta
+from functools import cache
+
+from sqlalchemy import select
+
+from engine.accounts.api_keys import create_api_key
+from engine.accounts.invitations import invite
+from engine.accounts.studios import create_studio
+from engine.accounts.tokens import Purpose, issue_token
+from engine.accounts.users import find_user
+from engine.database import raw
+from engine.demo import EMAIL
+from engine.imports import jobs as imports
+from engine.insight.backtest.jobs import request_backtest, run_backtest
+from engine.messages import links
+from engine.models.base import utcnow
+from engine.models.events import Event
+from engine.models.imports import Import
+from engine.models.members import PageLink
+from engine.models.pages import Signup
+from engine.models.studios import Studio
+from engine.models.tenancy import scope_to
+from engine.workflows.drafts import find_workflow, save_document
+from engine.workflows.lifecycle import publish
+from engine.workflows.setup import changing_setup
+from tests.admin.routes import SAMPLES, saved, tagged
+from tests.bench.shapes import flow, visits
+
+LONG = "hundred-steps"
+_SMALL = ("endpoint_key", "template_key", "page_key", "signup_forms:page_key")
+
+
+def make_samples(session):
+    """Values for the arguments of routes, named as in `tests.admin.routes`. Commits."""
+    studio, owner, now = session.scalars(select(Studio)).one(), find_user(session, EMAIL), utcnow()
+    scope_to(session, studio.id)
+    owner.is_operator = True
+    publish(session, save_document(session, LONG, _long_workflow(), "Mara", now), "Mara", now)
+    save_document(session, LONG, _long_workflow() | {"entry": "once"}, "Mara", now)
+    small = cache(lambda name: SAMPLES[name](session, small))
+    with changing_setup(session, now):
+        samples = {name: small(name) for name in _SMALL}
+    [(member, message, journey, event)] = raw(session).execute(
+        """WITH busiest AS (SELECT member_id FROM events WHERE member_id IN (SELECT member_id FROM messages)
+                            GROUP BY 1 ORDER BY count(*) DESC LIMIT 1)
+           SELECT member_id, m.id, journey_id, e.id FROM busiest JOIN messages m USING (member_id)
+           JOIN events e USING (member_id) ORDER BY m.sent_at, e.id LIMIT 1"""
+    )
+    link = saved(session, PageLink(member_id=member, page=samples["page_key"], token="benchmark"))
+    signup = Signup(
+        form=samples["signup_forms:page_key"], email="ana@example.com", entry={"first_name": "Ana"}
+    )
+    samples |= {
+        "signup_id": saved(session, signup).id,
+        "studio_slug": studio.slug,
+        "api_key": create_api_key(session, "Benchmark", "Mara"),
+        "member_id": member,
+        "message_id": message,
+        "journey_id": journey,
+        "event_id": event,
+        "api_fates:event_id": saved(session, Event(external_id="e1", **tagged(member))).external_id,
+        "workflow_key": "no-show",
+        "segment_key": "regulars",
+        "field_key": "goal",
+        "provider_kind": "smtp",
+        "request_id": SAMPLES["request_id"](session, small),
+        "backtest_id": _finished_backtest(session, now),
+        "import_id": _finished_import(session),
+        "signing_up:slug": studio.slug,
+        "signing_up:key": samples["signup_forms:page_key"],
+        "personal_links:token": link.token,
+        "passwords:token": issue_token(session, Purpose.RESET, owner.id),
+    }
+    addresses = {
+        "joining:token": invite(session, None, "staff"),
+        "signing_up:token": links.confirmation_url(studio.id, samples["signup_id"]),
+        "message_links.pixel:token": links.pixel_url(studio.id, message),
+        "message_links.click:token": links.click_url(studio.id, message, "https://example.com"),
+        "message_links.preferences:token": links.preferences_url(studio.id, member),
+    }
+    samples |= {name: url.partition("?")[0].rpartition("/")[2] for name, url in addresses.items()}
+    session.commit()
+    samples["studio_id"] = create_studio(session, "no-owner", "UTC").id
+    session.commit()
+    return {name: str(value) for name, value in samples.items()}
+
+
+def _long_workflow():
+    email = {"type": "send_email", "subject": "Hello", "body": "Hi {{ member.first_name }}, see you soon."}
+    steps = []
+    for n in range(25):
+        branches = {"then": [{"id": f"email-{n}", **email}], "else": [{"type": "add_tag", "tag": f"t{n}"}]}
+        steps.append({"id": f"split-{n}", "type": "split", "if": visits(n + 1), **branches})
+        steps.append({"id": f"delay-{n}", "type": "delay", "for": {"days": 1}})
+    return {"name": "A hundred steps", **flow("custom.go", *steps)}
+
+
+def _finished_backtest(session, now):
+    row = request_backtest(session, find_workflow(session, "no-show"), now - timedelta(30), now, "Mara", now)
+    backtest_id = row.id
+    session.commit()
+    run_backtest(session, backtest_id, lambda _: None)
+    return backtest_id
+
+
+def _finished_import(session):
+    rows = "".join(f"imported{n}@example.com,Ana\n" for n in range(1000))
+    import_id = imports.upload(
+        session, "members", "a.csv", f"email,first name\n{rows}".encode(), None, "Mara"
+    ).id
+    imports.work(session, import_id)
+    imports.confirm(session, session.scalars(select(Import).filter_by(id=import_id)).one())
+    imports.work(session, import_id)
+    return import_id
