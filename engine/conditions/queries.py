@@ -68,11 +68,13 @@ class StudioQuery:
             for zone in zones
         ]
         in_zone = "given.zone = coalesce(members.timezone, %(zone)s)" if len(zones) > 1 else "true"
+        given = f"json_to_recordset(%(givens)s) given(zone text, {', '.join(_given_columns(compiled))})"
         self.source = f"""(
-            SELECT members.*, given.* FROM members
-            JOIN json_to_recordset(%(givens)s) given(zone text, {", ".join(_given_columns(compiled))}) ON {in_zone}
+            SELECT members.*, given.* FROM members JOIN {given} ON {in_zone}
             WHERE members.studio_id = %(studio)s) m"""
         self.test = f"({compiled.test})"
+        # The same for the row at hand, in a query that reads `members` itself.
+        self.filter = f"(SELECT {self.test} FROM (SELECT members.*, given.* FROM {given} WHERE {in_zone}) m)"
         self.params = {
             **compiled.params,
             "givens": as_json(givens),

@@ -31,6 +31,13 @@ class Member(StudioOwned):
         # Each part of an import asks which zones are in use.
         Index(None, "studio_id", "timezone", postgresql_where=text("timezone IS NOT NULL")),
         Index("members_search_idx", text(SEARCH_WORDS), postgresql_using="gin"),
+        Index(None, "studio_id", "timezone", postgresql_where=text("timezone IS NOT NULL")),
+        Index(
+            "members_not_subscribed_idx",
+            "studio_id",
+            "id",
+            postgresql_where=text("unsubscribed_at IS NOT NULL OR bounced_at IS NOT NULL"),
+        ),
         Index(None, "studio_id", "wake_at", postgresql_where=text("wake_at IS NOT NULL")),
         # Every event updates its member. With room on the page, that touches none of the indexes.
         {"postgresql_with": {"fillfactor": 50}},

@@ -4,7 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 from uuid import UUID
 
-from sqlalchemy import PrimaryKeyConstraint
+from sqlalchemy import Index, PrimaryKeyConstraint
 from sqlalchemy.orm import Mapped, declared_attr, mapped_column
 
 from engine.models.base import JsonObject, StudioOwned, refers_to
@@ -42,6 +42,10 @@ class Booking(Record):
     checked_in_at: Mapped[datetime | None]
     cancelled_at: Mapped[datetime | None]
     late_cancel: Mapped[bool] = mapped_column(default=False)
+
+
+# Counts visits and finds the last one without reading a member's bookings, which lie far apart.
+Index(None, Booking.member_id, Booking.checked_in_at, postgresql_where=Booking.state == "attended")
 
 
 class Order(Record):

@@ -7,7 +7,7 @@ from typing import Any
 from unicodedata import normalize
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Select, bindparam, column, func, select, text
+from sqlalchemy import Boolean, ColumnElement, Select, bindparam, func, select, text, type_coerce
 from sqlalchemy.orm import Session
 from sqlalchemy.types import NullType
 
@@ -87,11 +87,11 @@ def search(session: Session, typed: str, limit: int) -> list[UUID]:
 def meets(session: Session, condition: Json, now: datetime) -> ColumnElement[bool]:
     """A condition as a filter for a query of members. Raises Invalid."""
     query = members_where(session, condition, definitions_of(session), now)
-    sql = re.sub(r"%\((\w+)\)s", r"(:\1)", f"SELECT m.id FROM {query.source} WHERE {query.test}")
+    sql = re.sub(r"%\((\w+)\)s", r"(:\1)", query.filter)
     # Untyped, so that each value reaches the driver as it would from the engine.
     values: list[Any] = [
         bindparam(name, value, type_=NullType())
         for name, value in query.params.items()
         if f"(:{name})" in sql
     ]
-    return Member.id.in_(text(sql).bindparams(*values).columns(column("id")))
+    return type_coerce(text(sql).bindparams(*values), Boolean)

@@ -274,6 +274,13 @@ def upgrade() -> None:
         op.f("members_external_id_studio_id_idx"), "members", ["external_id", "studio_id"], unique=True
     )
     op.create_index(
+        "members_not_subscribed_idx",
+        "members",
+        ["studio_id", "id"],
+        unique=False,
+        postgresql_where=sa.text("unsubscribed_at IS NOT NULL OR bounced_at IS NOT NULL"),
+    )
+    op.create_index(
         op.f("members_phone_idx"),
         "members",
         ["phone"],
@@ -557,6 +564,13 @@ def upgrade() -> None:
             ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("member_id", "external_id", "studio_id", name=op.f("bookings_pkey")),
+    )
+    op.create_index(
+        op.f("bookings_member_id_checked_in_at_idx"),
+        "bookings",
+        ["member_id", "checked_in_at"],
+        unique=False,
+        postgresql_where=sa.text("state = 'attended'"),
     )
     op.create_table(
         "count_deltas",

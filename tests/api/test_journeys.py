@@ -40,3 +40,17 @@ def test_messages_are_listed_newest_first(api):
     [message] = api("GET /messages?member=a&status=queued")["items"]
     assert (message["workflow"], message["step"], message["subject"]) == ("welcome", "mail", "Hello")
     assert api(f"GET /messages/{message['id']}") == message
+
+
+def test_a_workflows_journeys_page_oldest_first_whatever_their_status(api):
+    api.publish("welcome", WELCOME)
+    for name in "abcde":
+        api.send(event(member={"id": name}))
+    for name, action in (("b", "stop"), ("d", "pause")):
+        api(f"POST /journeys/{api(f'GET /members/{name}/journeys')['items'][0]['id']}/{action}")
+    for query, expected in (("limit=2", "abcde"), ("limit=1&status=waiting", "ace")):
+        pages = [api(f"GET /workflows/welcome/journeys?{query}")]
+        while pages[-1]["next"]:
+            pages.append(api(f"GET /workflows/welcome/journeys?{query}&cursor={pages[-1]['next']}"))
+        assert "".join(item["member"] for page in pages for item in page["items"]) == expected
+        assert {page["total"] for page in pages} == {len(expected)}

@@ -125,8 +125,8 @@ def assert_rolled_up(db, workflow):
     counts = {(step, name): amount for step in results.steps for name, amount in results.steps[step].items()}
     assert counts == {key: len(ids) for key, ids in steps.items() if key[0]}
     for (step, measure), ids in steps.items():
-        first = journeys_behind(db, workflow, results, step, measure, None, 2)
-        rest = journeys_behind(db, workflow, results, step, measure, first[-1], 1000)
+        first = journeys_behind(db, workflow, step, measure, None, 2)
+        rest = journeys_behind(db, workflow, step, measure, first[-1], 1000)
         assert first + rest == sorted(set(ids), reverse=True)
     summary = results.summary
     assert summary.pop("entered") == sum(summary.values()) - summary["converted"]

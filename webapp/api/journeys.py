@@ -10,6 +10,7 @@ from pydantic import Field
 from sqlalchemy import select
 
 from engine.database import raw
+from engine.insight.behind import oldest_journeys
 from engine.insight.narration import Narrator
 from engine.insight.results import results_of
 from engine.journeys.interventions import intervene
@@ -22,6 +23,7 @@ from webapp.api.lists import ListOf, Paging, page_of
 from webapp.api.members import member_names, member_or_404
 from webapp.api.workflows import workflow_or_404
 from webapp.extensions import session
+from webapp.paging import decode_cursor
 
 blueprint = ApiBlueprint("journeys", __name__)
 
@@ -64,7 +66,10 @@ def list_member_journeys(member_id: str, query: JourneyFilters) -> ListOf[Journe
 
     Oldest first.
     """
-    return _list(query, member_id=member_or_404(member_id).id)
+    journeys = select(Journey).filter_by(member_id=member_or_404(member_id).id)
+    if query.status:
+        journeys = journeys.filter_by(status=query.status)
+    return page_of(journeys, query, _details, Journey.id)
 
 
 @blueprint.call("GET", "/workflows/<workflow_key>/journeys")
@@ -75,7 +80,9 @@ def list_workflow_journeys(workflow_key: str, query: JourneyFilters) -> ListOf[J
     """
     workflow = workflow_or_404(workflow_key)
     total = results_of(raw(session()), workflow.id).summary[query.status or "entered"]
-    return _list(query, total, workflow_id=workflow.id)
+    after = decode_cursor(query.cursor, [Journey.id])[0].value if query.cursor else None
+    ids = oldest_journeys(raw(session()), workflow, query.status, after, query.limit + 1)
+    return page_of(select(Journey).where(Journey.id.in_(ids)), query, _details, Journey.id, total=total)
 
 
 @blueprint.call("GET", "/journeys/<uuid:journey_id>")
@@ -97,13 +104,6 @@ def intervene_in_journey(journey_id: UUID, action: str) -> JourneyDetails:
 
 def _journey_or_404(journey_id: UUID) -> Journey:
     return found(session().scalar(select(Journey).filter_by(id=journey_id)), "journey", journey_id)
-
-
-def _list(query: JourneyFilters, total: int | None = None, **owner: UUID) -> ListOf[JourneyDetails]:
-    journeys = select(Journey).filter_by(**owner)
-    if query.status:
-        journeys = journeys.filter_by(status=query.status)
-    return page_of(journeys, query, _details, Journey.id, total=total)
 
 
 def _details(journeys: Sequence[Journey]) -> list[JourneyDetails]:

@@ -33,14 +33,15 @@ def page_of(
     total: int | None = None,
 ) -> ListOf[Item]:
     """`keys` order the rows and are together unique. `show` turns one page of rows into items."""
-    if total is None:
-        total = session().scalar(select(func.count()).select_from(rows.subquery()))
+    counting = select(func.count()).select_from(rows.subquery())
     if paging.cursor:
         position, bound = tuple_(*keys), tuple_(*decode_cursor(paging.cursor, keys))
         rows = rows.where(position < bound if newest_first else position > bound)
     rows = rows.add_columns(*keys).order_by(*(key.desc() if newest_first else key for key in keys))
     page = session().execute(rows.limit(paging.limit + 1)).all()
     more, page = len(page) > paging.limit, page[: paging.limit]
+    if total is None:
+        total = session().scalar(counting) if more or paging.cursor else len(page)
     return ListOf(
         items=show([row[0] for row in page]),
         total=total or 0,

@@ -111,7 +111,7 @@ def members(workflow_key: str) -> ResponseReturnValue:
         abort(404)
     if place != WHOLE and place not in results.steps:
         abort(404)
-    ids = journeys_behind(db, workflow, results, place, measure, before, _PAGE + 1)
+    ids = journeys_behind(db, workflow, place, measure, before, _PAGE + 1)
     query = (
         select(Journey, Member).join(Member).where(Journey.id.in_(ids[:_PAGE])).order_by(Journey.id.desc())
     )
