@@ -14,6 +14,10 @@ from engine.operations.state import sending_is_held
 from engine.workflows.setup import definitions_of
 
 
+class MaybeSent(Conflict):
+    """The provider may have taken the message, so another attempt could be a repeat."""
+
+
 def send_test(session: Session, channel: str, address: str, subject: str | None, body: Rendered) -> None:
     """Raises Invalid for a bad address, and Conflict with the reason if the message did not go."""
     _send_now(session, channel, address, subject, body, marketing=True)
@@ -48,4 +52,4 @@ def _send_now(
     if outcome.kind == "skipped":
         raise Conflict(f"The provider sent nothing, as {SKIP_REASONS[outcome.reason or '']}.")
     if outcome.kind != "sent":
-        raise Conflict(outcome.reason)
+        raise (MaybeSent if outcome.kind == "unknown" else Conflict)(outcome.reason)

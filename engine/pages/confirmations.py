@@ -9,8 +9,9 @@ from sqlalchemy.orm import Session
 from engine.errors import Conflict, Invalid
 from engine.messages.links import confirmation_url
 from engine.messages.routes import route_of
+from engine.messages.slots import INTERRUPTED
 from engine.messages.text import Rendered
-from engine.messages.trial import send_transactional_email
+from engine.messages.trial import MaybeSent, send_transactional_email
 from engine.models.pages import Signup
 from engine.models.studios import Studio
 from engine.models.tenancy import across_studios
@@ -47,14 +48,17 @@ def mail_next(session: Session, now: datetime) -> bool:
     if signup is None:
         return False
     waits = _RETRY_AFTER[signup.mail_attempts :]
-    signup.mail_at, signup.mail_attempts = now + waits[0] if waits else None, signup.mail_attempts + 1
+    # What a crash in mid-send leaves. Only an email that certainly did not go is tried again.
+    signup.mail_at, signup.mail_problem, signup.mail_attempts = None, INTERRUPTED, signup.mail_attempts + 1
     session.commit()
     subject, body = confirmation_email(definitions_of(session).studio, signup)
     try:
         send_transactional_email(session, signup.email or "", subject, body)
-        signup.mail_at = signup.mail_problem = None
+        signup.mail_problem = None
     except (Conflict, Invalid) as error:
         signup.mail_problem = str(error)
+        if waits and not isinstance(error, MaybeSent):
+            signup.mail_at = now + waits[0]
     session.commit()
     return signup.mail_problem is None
 

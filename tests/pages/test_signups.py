@@ -14,6 +14,7 @@ from tasks.signups import mail_confirmations
 from tests.admin.fixtures import Client, parsed, unique_email
 from tests.api.client import WELCOME, event
 from tests.pages.editors import question, save_form
+from tests.smtp_sink import DROP
 from webapp.pages.member_pages import signing_up
 
 ANA = {"first_name": "Ana", "email": "ana@example.com", "email_consent": "y"}
@@ -188,6 +189,15 @@ def test_a_failed_email_is_shown_and_tried_again(sign_up, owner, session, sink):
     sink.replies.clear()
     assert not mail_next(session, utcnow())
     assert mail_next(session, utcnow() + timedelta(minutes=5)) and len(sink.received) == 1
+
+
+def test_an_email_that_may_have_gone_is_not_sent_again(sign_up, session, sink):
+    sign_up()
+    sink.after_dot = lambda mail: DROP
+    assert not mail_next(session, utcnow())
+    sink.after_dot = lambda mail: None
+    assert not mail_next(session, utcnow() + timedelta(days=1))
+    assert len(sink.received) == 1
 
 
 def test_the_job_mails_everything_that_is_due(sign_up, sink):
