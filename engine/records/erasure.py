@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from engine.database import Connection, Lock, lock_studio, raw
 from engine.errors import Conflict
 from engine.insight.recounts import uncount_member
+from engine.models.accounts import AuditEntry
 from engine.models.erased import ErasedOptOut
 from engine.models.geocodes import Geocode
 from engine.models.imports import Import
@@ -38,6 +39,8 @@ def erase_member(session: Session, member: Member, now: datetime) -> None:
     insert_all(db, rows, "ON CONFLICT DO NOTHING")
     _erase_from_imports(session, member, addresses)
     _erase_from_complaints(session, member, addresses)
+    _erase_from_audit_log(session, addresses)
+    session.execute(delete(Geocode).filter_by(digest=address_digest(member.address or "")))
     session.execute(delete(Signup).where(func.lower(Signup.email).in_(addresses)))
     session.execute(delete(Signup).where(func.lower(Signup.email).in_(addresses)))
     if member.address:
@@ -130,3 +133,10 @@ def _erase_from_complaints(session: Session, member: Member, addresses: list[str
         )
         mentions = func.strpos(func.lower(RouteState.detail), mention) > 0
         session.execute(update(RouteState).where(mentions).values(detail=None))
+
+
+def _erase_from_audit_log(session: Session, addresses: list[str]) -> None:
+    for address in addresses:
+        word = f" {address},"
+        quoting = update(AuditEntry).where(AuditEntry.summary.contains(word, autoescape=True))
+        session.execute(quoting.values(summary=func.replace(AuditEntry.summary, word, " an erased address,")))
