@@ -30,6 +30,7 @@ from engine.records.erased import honour_erased
 from engine.records.imported_ids import ROW_STAMP, Renaming, retire_ids
 from engine.records.intake import accept
 from engine.records.merging import Changes
+from engine.records.shared_addresses import inherit_opt_outs
 from engine.text import listed
 from engine.workflows.setup import hold_setup
 
@@ -205,7 +206,8 @@ class Part:
         older = [member for key, member in self.members.items() if key not in self.new_members]
         readdressed = [m for m in older if not m.known or self._changes[m.id].keys() & {"email", "phone"}]
         readdressed += self.new_members.values()
-        for member in compress(readdressed, honour_erased(db, readdressed)):
+        inherited = inherit_opt_outs(db, [(member, self.now) for member in readdressed])
+        for member in compress(readdressed, map(max, inherited, honour_erased(db, readdressed))):
             self._changes[member.id].setdefault("status", ("subscribed", member.status))
         changed = [m for m in older if not m.imported_at or m.id in self._touched or self._changes[m.id]]
         for member in self.members.values():

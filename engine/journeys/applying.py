@@ -16,6 +16,7 @@ from engine.records.erased import honour_erased
 from engine.records.event_types import EVENT_TYPES
 from engine.records.imported_ids import ROW_STAMP
 from engine.records.merging import Changes, merge_member, same_address, set_opt_out, set_tag
+from engine.records.shared_addresses import inherit_opt_outs
 from engine.records.states import REPEAT, apply_to_record
 
 NO_LONGER_NEW = timedelta(days=7)
@@ -38,6 +39,8 @@ async def apply_event(state: MemberState, event: Event) -> bool:
     )
     if not was_known or "member.email" in changes or "member.phone" in changes:
         await Question(honour_erased, batch.db, member)
+    if "member.email" in changes:
+        await Question(inherit_opt_outs, batch.db, (member, state.now))
     if known_type and known_type.record:
         await state.load_record(Sighting.of(event))
         ignored = await _apply_to_record(state, event, known_type.record)
