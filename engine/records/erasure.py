@@ -40,8 +40,6 @@ def erase_member(session: Session, member: Member, now: datetime) -> None:
     _erase_from_imports(session, member, addresses)
     _erase_from_complaints(session, member, addresses)
     _erase_from_audit_log(session, addresses)
-    session.execute(delete(Geocode).filter_by(digest=address_digest(member.address or "")))
-    session.execute(delete(Signup).where(func.lower(Signup.email).in_(addresses)))
     session.execute(delete(Signup).where(func.lower(Signup.email).in_(addresses)))
     if member.address:
         session.execute(delete(Geocode).where(Geocode.digest == address_digest(member.address)))

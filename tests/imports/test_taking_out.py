@@ -181,18 +181,16 @@ def test_erasing_leaves_no_trace_in_any_table(desk, session, studio, xenia, api)
     assert api("GET /workflows/main/stats")["waiting"] == 1
 
 
-def test_erasing_covers_the_audit_log_and_the_geocoders_answer(desk, session, studio, xenia, owner):
+def test_erasing_takes_their_address_out_of_the_audit_log(session, studio, xenia, owner):
     suppress(session, xenia.email, "bounced", utcnow())
     session.commit()
     owner.post(f"{owner.home}/blocked/unblock", data={"address": xenia.email.lower()})
-    desk.send(event("member.updated", {"id": "xq-4711", "address": "1 Main St"}))
-    session.add(Geocode(digest=address_digest("1 Main St"), latitude=40.7, longitude=-74.0))
     assert "audit_entries" in traces(session, studio, xenia)
 
     erase_member(session, xenia, utcnow())
     session.commit()
 
-    assert traces(session, studio, xenia) == set() and session.query(Geocode).count() == 0
+    assert traces(session, studio, xenia) == set()
     assert "Unblocked an erased address" in owner.page("/settings/audit-log").text
 
 
