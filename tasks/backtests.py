@@ -1,10 +1,15 @@
-"""Runs each backtest in a low-priority process of its own, which takes no thread or GIL from live journeys."""
+"""Runs each backtest in low-priority processes of its own, which take no thread or GIL from live journeys."""
 
 import gc
 import logging
 import os
+import signal
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from threading import Event, Thread
 from uuid import UUID
@@ -13,11 +18,13 @@ from setproctitle import setproctitle
 
 from engine.database import raw
 from engine.insight.backtest import jobs
+from engine.insight.backtest.report import Findings
 from engine.models.base import utcnow
 from tasks.broker import session_for, wake
 from tasks.heartbeat import BEAT_SECONDS, periodic
 
 _NICENESS = 10
+_PROCESSES = min(2, os.cpu_count() or 1)
 _PULSE_SECONDS = 0.5
 _FAULT = "The backtest stopped on a fault in Regulars, which has been logged."
 
@@ -40,8 +47,12 @@ def wake_backtests() -> None:
 def _supervise(studio_id: UUID, backtest_id: UUID) -> None:
     # A fork of this process would inherit whatever locks its threads hold.
     command = [sys.executable, "-P", "-m", __name__, str(studio_id), str(backtest_id), str(os.getpid())]
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
     try:
-        subprocess.run(command, env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}, check=False)
+        with subprocess.Popen(command, env=environment, process_group=0) as process:
+            process.wait()
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)  # its pool, if it was killed itself
     finally:
         _fail(studio_id, backtest_id, jobs.INTERRUPTED)
         wake_backtests()
@@ -55,7 +66,7 @@ def _fail(studio_id: UUID, backtest_id: UUID, error: str) -> None:
 
 
 class _Pulse(Thread):
-    """Reports progress, and ends the process once the backtest is cancelled or its worker is gone."""
+    """Reports progress, and ends the processes once the backtest has ended or its worker is gone."""
 
     def __init__(self, studio_id: UUID, backtest_id: UUID, worker_pid: int) -> None:
         super().__init__(daemon=True)
@@ -64,7 +75,6 @@ class _Pulse(Thread):
 
     def note(self, share: float) -> None:
         self.share = share
-        gc.collect()
 
     def run(self) -> None:
         try:
@@ -76,7 +86,13 @@ class _Pulse(Thread):
                     return
             _fail(self.studio_id, self.backtest_id, jobs.INTERRUPTED)
         finally:
-            os._exit(0)
+            os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _replay_part(studio_id: UUID, backtest_id: UUID, member_ids: list[UUID]) -> Findings:
+    gc.collect()
+    with session_for(studio_id) as session:
+        return jobs.replay_part(session, backtest_id, member_ids)
 
 
 def _run(studio_id: UUID, backtest_id: UUID, worker_pid: int) -> None:
@@ -85,11 +101,14 @@ def _run(studio_id: UUID, backtest_id: UUID, worker_pid: int) -> None:
     # Collecting while a set of members is in memory finds nothing, and would be a quarter of the work.
     gc.freeze()
     gc.disable()
+    pool = ProcessPoolExecutor(_PROCESSES, get_context("fork"))
+    pool.submit(int).result()  # forks them now, before there is a thread or a connection to inherit
     pulse = _Pulse(studio_id, backtest_id, worker_pid)
     pulse.start()
     try:
         with session_for(studio_id) as session:
-            jobs.run_backtest(session, backtest_id, pulse.note)
+            replay = partial(_replay_part, studio_id, backtest_id)
+            jobs.run_backtest(session, backtest_id, pulse.note, lambda parts: pool.map(replay, parts))
             session.commit()
     except Exception:
         log.exception("Backtest %s failed", backtest_id)

@@ -7,8 +7,9 @@ from random import Random
 
 import pytest
 
+from engine.database import raw
 from engine.insight.backtest.report import Findings
-from engine.insight.backtest.running import replay_studio
+from engine.insight.backtest.running import replay_members, sets_of_members
 from engine.insight.backtest.sandbox import setup_with_only
 from engine.insight.results import results_of
 from engine.insight.scenario import Scenario
@@ -24,8 +25,10 @@ def replayed(session, key, start, end):
     """Every message, and the report."""
     workflow, findings, messages = find_workflow(session, key), Findings(), Counter()
     setup = setup_with_only(workflow, workflow.draft, definitions_of(session))
-    for replays, batch, _ in replay_studio(session, setup, start, end):
-        findings.add(replays, batch)
+    [(member_ids, _)] = sets_of_members(raw(session), workflow.studio_id)
+    for part in (member_ids[:1], member_ids[1:]):
+        replays, batch = replay_members(raw(session), setup, part, start, end)
+        findings.add(Findings.of(replays, batch))
         messages.update(
             (row.at, replay.member.external_id, m.channel, m.subject, m.body, m.reason)
             for replay in replays

@@ -1,6 +1,6 @@
 """A backtest's life: asked for, taken by a worker, reporting progress, and ended one way or another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, timedelta
 from uuid import UUID
 
@@ -10,12 +10,13 @@ from sqlalchemy.orm import Session
 
 from engine.database import Connection, raw
 from engine.errors import Conflict, Invalid
-from engine.insight.backtest.report import Report, Sample, SampleMessage
-from engine.insight.backtest.running import backtest
+from engine.insight.backtest.report import Findings, Report, Sample, SampleMessage
+from engine.insight.backtest.running import replay_members, sets_of_members
 from engine.insight.backtest.sandbox import setup_with_only
 from engine.models.backtests import UNDER_WAY, Backtest, BacktestSample
 from engine.models.members import Member
 from engine.models.rows import as_json
+from engine.models.tenancy import studio_id_of
 from engine.models.workflows import Workflow
 from engine.times import DAY, start_of
 from engine.workflows.drafts import review_of
@@ -104,21 +105,40 @@ def note_progress(session: Session, backtest_id: UUID, share: float, now: dateti
     return bool(session.scalar(running.values(progress=share, seen_at=now).returning(Backtest.id)))
 
 
-def run_backtest(session: Session, backtest_id: UUID, on_progress: Callable[[float], None]) -> None:
-    """Rolls the session back as it goes. The caller commits the result."""
-    row, workflow = session.execute(
-        select(Backtest, Workflow).join(Workflow).where(Backtest.id == backtest_id)
-    ).one()
-    definitions = definitions_of(session)
+def replay_part(session: Session, backtest_id: UUID, member_ids: list[UUID]) -> Findings:
+    """Raises Conflict if something that the document names has been deleted since it was asked for."""
+    query = select(Backtest, Workflow).join(Workflow).where(Backtest.id == backtest_id)
+    (row, workflow), definitions = session.execute(query).one(), definitions_of(session)
     if problems := review_of(row.document, workflow.key, definitions).problems:
-        end_backtest(session, backtest_id, "failed", f"The workflow is no longer valid: {problems[0].detail}")
-        return
+        raise Conflict(f"The workflow is no longer valid: {problems[0].detail}")
     setup = setup_with_only(workflow, row.document, definitions)
-    findings = backtest(session, setup, row.starts_at, row.ends_at, on_progress)
+    return Findings.of(*replay_members(raw(session), setup, member_ids, row.starts_at, row.ends_at))
+
+
+def run_backtest(
+    session: Session,
+    backtest_id: UUID,
+    on_progress: Callable[[float], None],
+    replay_each: Callable[[list[list[UUID]]], Iterable[Findings]] | None = None,
+) -> None:
+    """`replay_each` can run `replay_part` for each set of members in other processes. The caller commits."""
+    studio_id, findings = studio_id_of(session), Findings()
+    sets = list(sets_of_members(raw(session), studio_id))
+    session.rollback()  # so that no transaction stays open meanwhile
+    parts = [member_ids for member_ids, _ in sets]
+    found = replay_each(parts) if replay_each else (replay_part(session, backtest_id, part) for part in parts)
+    try:
+        for (_, share), part in zip(sets, found, strict=True):
+            findings.add(part)
+            on_progress(share)
+    except Conflict as error:
+        end_backtest(session, backtest_id, "failed", str(error))
+        return
     if not end_backtest(session, backtest_id, "done"):
         return
-    row.report, row.progress = msgspec.to_builtins(findings.report(), str_keys=True), 1
-    for position, sample in enumerate(findings.samples(definitions)):
+    report = msgspec.to_builtins(findings.report(), str_keys=True)
+    session.execute(update(Backtest).filter_by(id=backtest_id).values(report=report, progress=1))
+    for position, sample in enumerate(findings.samples()):
         shown = as_json({"messages": sample.messages})
         # The member may have been erased meanwhile.
         raw(session).execute(
@@ -129,7 +149,7 @@ def run_backtest(session: Session, backtest_id: UUID, on_progress: Callable[[flo
                 position,
                 sample.sent,
                 shown,
-                row.studio_id,
+                studio_id,
                 sample.member_id,
             ],
         )

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
@@ -68,73 +69,91 @@ class Sample(NamedTuple):
     messages: list[SampleMessage]
 
 
-class _Candidate(NamedTuple):
-    member_id: UUID
-    sent: int
-    lines: list[tuple[HistoryRow, Message]]
-
-
+@dataclass
 class Findings:
-    def __init__(self) -> None:
-        self._events = 0
-        self._errors: set[str] = set()
-        self._results = Results()
-        self._weeks: dict[date, Counter[str]] = defaultdict(Counter)
-        self._members_by_messages: Counter[int] = Counter()
-        self._refusals: Counter[str] = Counter()
-        self._busiest: _Candidate | None = None
-        # A few members for each mix of messages, so that the samples show different ways through.
-        self._alike: dict[frozenset[Any], list[_Candidate]] = {}
+    """Those of separate sets of members add up."""
 
-    def add(self, replays: list[Replay], batch: Sandbox) -> None:
-        self._refusals += batch.refusals
+    results: Results = field(default_factory=Results)
+    weeks: dict[date, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    members_by_messages: Counter[int] = field(default_factory=Counter)
+    refusals: Counter[str] = field(default_factory=Counter)
+    errors: set[str] = field(default_factory=set)
+    events: int = 0
+    busiest: Sample | None = None
+    # A few members for each mix of messages, so that the samples show different ways through.
+    alike: dict[frozenset[Any], list[Sample]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, replays: list[Replay], batch: Sandbox) -> "Findings":
+        found = cls(refusals=batch.refusals, events=sum(replay.events_met for replay in replays))
         for replay in replays:
-            self._events += replay.events_met
             batch.tally.add_standing(replay.trips, 1)
-            self._errors.update(trip.journey.reason for trip in replay.trips if trip.journey.reason)
+            found.errors.update(trip.journey.reason for trip in replay.trips if trip.journey.reason)
             if replay.history:
-                self._add_member(replay)
+                found._add_member(replay)
         totals = batch.tally.totals()
         for (_, day, place, measure), amount in totals.items():
             if day == ALL_TIME:
-                self._results.add(place, measure, amount)
+                found.results.add(place, measure, amount)
         for day, counts in by_day(totals).items():
             if sent := _to_members(counts):
-                self._weeks[day - timedelta(day.weekday())] += sent
+                found.weeks[day - timedelta(day.weekday())] += sent
+        return found
 
     def _add_member(self, replay: Replay) -> None:
-        lines = [(line, m) for line, m in replay.history if m and m.channel != "webhook"]
-        sent = sum(line.outcome == "sent" for line, _ in lines)
-        self._members_by_messages[sent] += 1
-        if not lines:
-            return
-        sample = _Candidate(replay.member.id, sent, lines[:SAMPLE_MESSAGES])
-        if self._busiest is None or sent > self._busiest.sent:
-            self._busiest = sample
-        mix = frozenset((line.step_id, line.outcome) for line, _ in lines)
-        alike = self._alike.setdefault(mix, []) if len(self._alike) < SAMPLES else self._alike.get(mix)
-        if alike is not None and len(alike) < SAMPLES:
-            alike.append(sample)
-
-    def samples(self, definitions: Definitions) -> list[Sample]:
-        """Starting with the member who would have got the most."""
-        in_turns = chain([self._busiest], *zip_longest(*self._alike.values()))
-        chosen = list({one.member_id: one for one in in_turns if one}.values())[:SAMPLES]
-        return [
-            Sample(member_id, sent, [SampleMessage.of(row, message, definitions) for row, message in lines])
-            for member_id, sent, lines in chosen
+        lines = [
+            (row, message) for row, message in replay.history if message and message.channel != "webhook"
         ]
+        sent = sum(row.outcome == "sent" for row, _ in lines)
+        self.members_by_messages[sent] += 1
+        mix = frozenset((row.step_id, row.outcome) for row, _ in lines)
+        if lines and (self._is_busiest(sent) or self._has_room(mix)):
+            shown = [SampleMessage.of(*line, replay.batch.definitions) for line in lines[:SAMPLE_MESSAGES]]
+            self._keep(mix, Sample(replay.member.id, sent, shown))
+
+    def _is_busiest(self, sent: int) -> bool:
+        return self.busiest is None or sent > self.busiest.sent
+
+    def _has_room(self, mix: frozenset[Any]) -> bool:
+        return len(self.alike.get(mix, self.alike)) < SAMPLES
+
+    def _keep(self, mix: frozenset[Any] | None, sample: Sample) -> None:
+        if self._is_busiest(sample.sent):
+            self.busiest = sample
+        if mix and self._has_room(mix):
+            self.alike.setdefault(mix, []).append(sample)
+
+    def add(self, other: "Findings") -> None:
+        self.results.whole += other.results.whole
+        for step_id, counts in other.results.steps.items():
+            self.results.steps[step_id] += counts
+        for week, sent in other.weeks.items():
+            self.weeks[week] += sent
+        self.members_by_messages += other.members_by_messages
+        self.refusals += other.refusals
+        self.errors |= other.errors
+        self.events += other.events
+        if other.busiest:
+            self._keep(None, other.busiest)
+        for mix, samples in other.alike.items():
+            for sample in samples:
+                self._keep(mix, sample)
+
+    def samples(self) -> list[Sample]:
+        """Starting with the member who would have got the most."""
+        in_turns = chain([self.busiest], *zip_longest(*self.alike.values()))
+        return list({sample.member_id: sample for sample in in_turns if sample}.values())[:SAMPLES]
 
     def report(self) -> Report:
         return Report(
-            dict(self._results.whole),
-            {step_id: dict(counts) for step_id, counts in self._results.steps.items()},
-            {week: dict(self._weeks[week]) for week in sorted(self._weeks)},
-            self._members_by_messages.total(),
-            dict(self._members_by_messages),
-            dict(self._refusals),
-            sorted(self._errors)[:3],
-            self._events,
+            dict(self.results.whole),
+            {step_id: dict(counts) for step_id, counts in self.results.steps.items()},
+            {week: dict(self.weeks[week]) for week in sorted(self.weeks)},
+            self.members_by_messages.total(),
+            dict(self.members_by_messages),
+            dict(self.refusals),
+            sorted(self.errors)[:3],
+            self.events,
         )
 
 
