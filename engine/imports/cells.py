@@ -74,7 +74,11 @@ def phone_reader(country: str) -> Callable[[str], str]:
         text = text.partition(_SEVERAL)[0].removesuffix(".0")
         if plain and (found := plain.fullmatch(text.translate(_PUNCTUATION))) and len(found[1]) in lengths:
             return code + found[1]
-        number = values.phone(text, country)
+        try:
+            number = values.phone(text, country)
+        except ValueError as error:
+            hint = "" if text.startswith("+") else f" Without a country code, it must be one in {country}."
+            raise ValueError(f"{error}{hint}") from None
         if number.endswith("0" * 9) or _ROUNDED.fullmatch(text):
             raise ValueError(f"{quoted(text)} is not a phone number.")
         return number

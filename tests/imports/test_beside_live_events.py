@@ -2,20 +2,21 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from uuid import UUID
 
 import pytest
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from engine.insight.backtest.running import backtest
-from engine.insight.backtest.sandbox import setup_with_only
+from engine.insight.backtest.jobs import run_backtest
 from engine.journeys.enrolment import enrol
 from engine.journeys.segment_sweep import sweep_segments
 from engine.models.base import utcnow
 from engine.models.members import Member
 from engine.models.studios import Segment
 from engine.models.tenancy import scope_to
-from engine.workflows.setup import changing_setup, definitions_of
+from engine.workflows.setup import changing_setup
+from tests.api.client import Api
 from tests.engine.story import (
     NO_SHOW,
     REMINDER,
@@ -125,8 +126,8 @@ def test_an_imported_opt_out_ends_marketing_journeys_and_starts_none(desk, statu
     assert desk.ends == [status]
 
 
-def test_what_journeys_were_told_shows_in_the_admin_and_counts_once_in_a_backtest(desk, session, owner):
-    workflow = desk.publish(flow("booking.created", delay(days=9), email("Later"), exit_on_cancel=False))
+def test_what_journeys_were_told_shows_in_the_admin_and_counts_once_in_a_backtest(desk, session, owner, app):
+    desk.publish(flow("booking.created", delay(days=9), email("Later"), exit_on_cancel=False))
     desk.send(live_spin())
     desk.load("members", "id,birthday,joined_at,tags\nana,1990-01-31,2020-01-01,vip\n")
     desk.load("bookings", f"id,member_id,instructor,starts_at\nb1,ana,Kim,\nb2,ana,,{in_hours(30)}\n")
@@ -136,9 +137,12 @@ def test_what_journeys_were_told_shows_in_the_admin_and_counts_once_in_a_backtes
     pages = [owner.page(f"/events/{event_id}").text for event_id in desk.rows("events", "id")]
     assert ["An import" in page for page in pages] == [False] + [True] * 6
     soon = {"event": "booking.created", "if": compare("booking.starts_at", "not_empty")}
-    setup = setup_with_only(workflow, flow(soon, email("Hi", id="hi")), definitions_of(session))
-    now = utcnow()
-    assert backtest(session, setup, now - timedelta(days=1), now, lambda _: None).report().entered == 2
+    api = Api(app, session)
+    api("PUT /workflows/main", flow(soon, email("Hi")))
+    asked = api("POST /workflows/main/backtest", {"from": in_hours(-24), "to": utcnow().isoformat()}, 202)
+    run_backtest(session, UUID(asked["id"]), lambda share: None)
+    session.commit()
+    assert api(f"GET /backtests/{asked['id']}")["entered"] == 2
 
 
 def test_no_import_lifts_an_opt_out_or_a_stop(desk, session):
