@@ -15,7 +15,6 @@ from engine.models.events import Event
 from engine.models.members import Member
 from engine.models.rows import as_json, columns_of, insert_all, plain
 from engine.models.tenancy import studio_id_of
-from engine.operations.state import doubtful_until
 from engine.records.parsing import NewEvent
 
 Clock = Callable[[], datetime]
@@ -48,8 +47,9 @@ def accept(
 ) -> Receipt:
     db, studio_id = raw(session), studio_id_of(session)
     # The studio's batches wait for this lock, so a frozen web process must lose it.
-    db.execute(
-        """SELECT set_config('idle_in_transaction_session_timeout', '8s', true),
+    [(doubtful_until, *_)] = db.execute(
+        """SELECT (SELECT doubtful_until FROM installation),
+                  set_config('idle_in_transaction_session_timeout', '8s', true),
                   pg_advisory_xact_lock_shared(%s::int, %s::int)""",
         lock_key(Lock.INTAKE, studio_id),
         prepare=True,
@@ -62,7 +62,7 @@ def accept(
         fresh = _unseen(db, studio_id, fresh)
         member_ids |= _add_members(db, studio_id, [e for e in fresh if e.member not in member_ids], now)
     # After a restore, an event that the original may have had takes its old place in time.
-    replayed = doubtful_until(db) if not history and any(event.occurred_at for event in fresh) else None
+    replayed = None if history else doubtful_until
     rows = [
         _EventRow(
             studio_id=studio_id,
