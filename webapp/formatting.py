@@ -2,6 +2,7 @@
 
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import phonenumbers
@@ -9,6 +10,9 @@ from babel import dates, localedata, numbers
 from flask import g
 
 from engine.models.base import utcnow
+
+# A timeline writes the same days and times many times over, and Babel is slow.
+_format_date, _format_time = lru_cache(2048)(dates.format_date), lru_cache(2048)(dates.format_time)
 
 
 def when(moment: datetime | None, seconds: bool = False) -> str:
@@ -19,8 +23,8 @@ def when(moment: datetime | None, seconds: bool = False) -> str:
 def day(value: date | None) -> str:
     """Mar 2, 2027"""
     if isinstance(value, datetime):
-        value = local(value)
-    return dates.format_date(value, "medium", _locale()) if value else ""
+        value = local(value).date()
+    return _format_date(value, "medium", _locale()) if value else ""
 
 
 def clock(value: datetime | time | None, seconds: bool = False) -> str:
@@ -28,7 +32,8 @@ def clock(value: datetime | time | None, seconds: bool = False) -> str:
     if value is None:
         return ""
     wall = local(value).time() if isinstance(value, datetime) else value
-    return dates.format_time(wall, "medium" if seconds else "short", locale=_locale())
+    wall = wall.replace(second=wall.second * seconds, microsecond=0)
+    return _format_time(wall, "medium" if seconds else "short", locale=_locale())
 
 
 def ago(moment: datetime | None) -> str:
