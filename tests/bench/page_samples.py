@@ -25,7 +25,7 @@ from engine.models.tenancy import scope_to
 from engine.workflows.drafts import find_workflow, save_document
 from engine.workflows.lifecycle import publish
 from engine.workflows.setup import changing_setup
-from tests.admin.routes import SAMPLES, saved, tagged
+from tests.admin.routes import SAMPLES, saved
 from tests.bench.shapes import flow, visits
 
 LONG = "hundred-steps"
@@ -49,6 +49,7 @@ def make_samples(session):
            JOIN events e USING (member_id) ORDER BY m.sent_at, e.id LIMIT 1"""
     )
     link = saved(session, PageLink(member_id=member, page=samples["page_key"], token="benchmark"))
+    sent = Event(external_id="e1", member_id=member, type="custom.sample", occurred_at=now, arrived_at=now)
     signup = Signup(
         form=samples["signup_forms:page_key"], email="ana@example.com", entry={"first_name": "Ana"}
     )
@@ -60,7 +61,7 @@ def make_samples(session):
         "message_id": message,
         "journey_id": journey,
         "event_id": event,
-        "api_fates:event_id": saved(session, Event(external_id="e1", **tagged(member))).external_id,
+        "api_fates:event_id": saved(session, sent).external_id,
         "workflow_key": "no-show",
         "segment_key": "regulars",
         "field_key": "goal",
