@@ -59,4 +59,4 @@ def free_slug(session: Session, name: str) -> str:
 def country_of(timezone: str) -> str | None:
     canonical = get_global("zone_aliases").get(timezone, timezone)
     country: str | None = get_global("zone_territories").get(canonical)
-    return country if country and country.isalpha() else None
+    return country if country and country.isalpha() and country != "ZZ" else None  # ZZ is "unknown"

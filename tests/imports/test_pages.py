@@ -59,7 +59,6 @@ def test_an_owner_uploads_answers_previews_imports_and_enrols(page, desk, sessio
         expect(page.get_by_role("progressbar")).to_be_visible()
         work(session)
         expect(page.get_by_role("heading", name=then)).to_be_visible()
-        assert_accessible(page)
 
     page.goto("imports")
     assert_accessible(page)
@@ -70,6 +69,7 @@ def test_an_owner_uploads_answers_previews_imports_and_enrols(page, desk, sessio
     page.get_by_label("1 February 2024").check()
     press("Show the preview", "Rows that will be rejected")
     expect(page.get_by_role("region", name="The first rows")).to_contain_text("<b>Ana</b>")
+    assert_accessible(page)
     page.get_by_label("Ref", exact=True).select_option(label="Member ID")
     press("Update the preview", "The first rows")
     assert desk.rows("members", "external_id") == ["earlier"]
@@ -80,6 +80,7 @@ def test_an_owner_uploads_answers_previews_imports_and_enrols(page, desk, sessio
     ]
     assert desk.rows("import_files", "import_id") == desk.ends == []
 
+    assert_accessible(page)
     page.get_by_role("button", name="See who would enter").click()
     page.get_by_role("button", name="Enrol 2 members").click()
     expect(page.get_by_text("Started 2 journeys")).to_be_visible()

@@ -3,11 +3,13 @@
 import json
 import random
 from datetime import UTC, datetime
+from uuid import uuid4
 
 import pytest
 from click.testing import CliRunner
 from sqlalchemy.orm import Session
 
+from engine.accounts.studios import create_studio
 from engine.imports import plan
 from engine.models.base import utcnow
 from engine.models.studios import CustomField, Location
@@ -188,6 +190,12 @@ def test_another_studios_members_are_never_matched(desk, database, outsider):
         other.load("members", file % ("Theirs", "Theirs"))
         assert outcome(desk.load("members", file % ("Ours", "Ours"))) == (2, 0, 0, 0)
         assert other.rows("members", "first_name") == ["Theirs", "Theirs"]
+
+
+def test_a_studio_in_utc_still_reads_phone_numbers_without_a_country_code(session):
+    studio = create_studio(session, f"utc-{uuid4().hex[:12]}", "UTC")
+    (desk := Desk(session, studio)).load("members", "id,phone\n1,(212) 555-0123\n")
+    assert desk.rows("members", "phone") == ["+12125550123"]
 
 
 def test_the_command(desk, studio, tmp_path):
