@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import astuple, replace
 from sqlalchemy.orm import Session
 
-from engine.database import raw, wake_after_commit
+from engine.database import begin_keyed_work, raw, wake_after_commit
 from engine.imports.matching import Acquaintance, Matcher
 from engine.imports.members import fill_in_member, settle_status, write_member, write_status
 from engine.imports.notices import Notices
@@ -34,11 +34,6 @@ from engine.records.shared_addresses import inherit_opt_outs
 from engine.text import listed
 from engine.workflows.setup import hold_setup
 
-# Every look-up is by key, on tables that may have grown a thousandfold since they were last analysed.
-_BY_KEY = """SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-                    set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
-                    set_config('enable_material', 'off', true)"""
-
 
 class Part:
     """Reading it changes nothing that a rollback does not undo."""
@@ -57,7 +52,7 @@ class Part:
         self.entries, self.precedence = entries, precedence
         self.setup = hold_setup(session)
         self.studio = self.setup.definitions.studio
-        self.db.execute(_BY_KEY)
+        begin_keyed_work(self.db, patience=60)
         self.counts = Counts()
         self.members: dict[UUID, Member] = {}
         self._changes: dict[UUID, Changes] = defaultdict(dict)
