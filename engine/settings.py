@@ -1,5 +1,6 @@
 """The operator's settings, from the environment or a `.env` file."""
 
+import hmac
 import os
 import secrets
 import tempfile
@@ -82,6 +83,10 @@ class Settings(BaseSettings):
         if not path.exists():
             self.keep_secret(secrets.token_urlsafe(48))
         return path.read_text().strip()
+
+    def key_for(self, purpose: str) -> bytes:
+        """A key that serves one purpose, and does not give the secret away."""
+        return hmac.digest(self.secret_key.encode(), purpose.encode(), "sha256")
 
     def keep_secret(self, secret: str) -> None:
         """Of two processes that start at once, the first one's secret stays."""

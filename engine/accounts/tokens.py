@@ -59,4 +59,4 @@ def digest(secret: str) -> str:
 
 def link_to(path: str) -> str:
     """Links are built from the configured address, never from a request's Host header."""
-    return settings().public_url.rstrip("/") + path
+    return settings().public_url + path

@@ -29,7 +29,7 @@ _OPEN_TASKS = 5
 
 def create_demo(session: Session, members: int = MEMBERS) -> str:
     """Creates the demo unless it exists, and says how to sign in. The caller commits."""
-    password = hmac.digest(settings().secret_key.encode(), b"demo password", "sha256").hex()[:16]
+    password = settings().key_for("demo password").hex()[:16]
     studio = session.scalar(
         select(Studio).where(Studio.preview_only, Studio.slug.regexp_match(r"^demo(-\d+)?$"))
     )

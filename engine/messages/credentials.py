@@ -1,6 +1,5 @@
 """Providers' passwords and endpoints' secrets, encrypted with the installation's secret."""
 
-import hmac
 from base64 import urlsafe_b64encode
 
 from cryptography.fernet import Fernet, InvalidToken
@@ -21,4 +20,4 @@ def decrypt(encrypted: str) -> str | None:
 
 
 def _cipher() -> Fernet:
-    return Fernet(urlsafe_b64encode(hmac.digest(settings().secret_key.encode(), b"credentials", "sha256")))
+    return Fernet(urlsafe_b64encode(settings().key_for("credentials")))

@@ -1,6 +1,5 @@
 """The installation's own row."""
 
-import hmac
 from datetime import datetime
 
 from sqlalchemy import select
@@ -55,4 +54,4 @@ def accept_secret(session: Session) -> None:
 
 
 def _digest() -> str:
-    return hmac.new(settings().secret_key.encode(), b"installation", "sha256").hexdigest()
+    return settings().key_for("installation").hex()
