@@ -3,11 +3,11 @@
 from datetime import datetime
 from uuid import UUID
 
-from sqlalchemy import func, select, update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from engine.messages.suppression import lift, suppress
-from engine.models.members import Member
+from engine.models.members import Member, with_email
 from engine.records.intake import Clock, accept, look_again
 from engine.records.parsing import NewEvent
 
@@ -21,7 +21,7 @@ def unsubscribe(
     occurred_at: datetime | None = None,
 ) -> bool:
     """False if the report was seen before."""
-    sharing = session.scalars(select(Member.id).where(func.lower(Member.email) == func.lower(email)))
+    sharing = session.scalars(select(Member.id).where(with_email(email)))
     events = [
         NewEvent("member.unsubscribed", one, {}, None, report_id and f"{report_id}:{one}", occurred_at)
         for one in {member_id, *sharing}
@@ -58,7 +58,7 @@ def decline_texts(session: Session, member: Member, clock: Clock) -> None:
 def forgive_bounce(session: Session, email: str, now: datetime) -> None:
     """For a mailbox that works again."""
     lift(session, email, "bounced")
-    bounced = update(Member).where(func.lower(Member.email) == email.lower(), Member.bounced_at.is_not(None))
+    bounced = update(Member).where(with_email(email), Member.bounced_at.is_not(None))
     look_again(session, session.scalars(bounced.values(bounced_at=None).returning(Member.id)).all(), now)
 
 

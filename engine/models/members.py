@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from uuid import UUID
 
-from sqlalchemy import BigInteger, Index, text
+from sqlalchemy import BigInteger, ColumnElement, Index, func, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from engine.models.base import CreatedAt, Id, JsonObject, StudioOwned, TextList, in_studio, refers_to
@@ -97,6 +97,11 @@ class Member(StudioOwned):
     @property
     def display_name(self) -> str:
         return self.full_name or self.email or self.phone or f"Member {self.external_id or ''}".strip()
+
+
+def with_email(address: str | None) -> ColumnElement[bool]:
+    """A filter for members, without regard to case, that their index of addresses answers."""
+    return func.lower(Member.email) == func.lower(address)
 
 
 class Note(StudioOwned):

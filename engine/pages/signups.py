@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from engine.database import Lock, lock_studio, raw
 from engine.models.base import Json
-from engine.models.members import Member
+from engine.models.members import Member, with_email
 from engine.models.pages import Signup, SignupForm
 from engine.models.rows import insert_all
 from engine.models.tenancy import studio_id_of
@@ -87,7 +87,7 @@ def confirm(session: Session, signup: Signup, form: SignupForm, now: datetime) -
 
 def _holder_of(session: Session, email: str, first_name: str) -> Member | None:
     """Of a family that shares the address, the one with that first name, or else the first to come."""
-    query = select(Member).where(func.lower(Member.email) == func.lower(email)).order_by(Member.id)
+    query = select(Member).where(with_email(email)).order_by(Member.id)
     holders = session.scalars(query).all()
     named = [member for member in holders if fold(member.first_name or "") == fold(first_name)]
     return next(iter(named or holders), None)

@@ -12,7 +12,7 @@ from engine.models.accounts import AuditEntry
 from engine.models.erased import ErasedOptOut
 from engine.models.geocodes import Geocode
 from engine.models.imports import Import
-from engine.models.members import Member
+from engine.models.members import Member, with_email
 from engine.models.messages import Message, RouteState, Suppression
 from engine.models.pages import Signup
 from engine.models.rows import insert_all, plain
@@ -88,7 +88,7 @@ def _take_suppressions(
         found.append(
             (digest_of(member.studio_id, "address", row.address), _AS_OPT_OUT[row.reason], row.created_at)
         )
-        has_it = or_(func.lower(Member.email) == row.address, Member.phone == row.address)
+        has_it = or_(with_email(row.address), Member.phone == row.address)
         if not session.scalar(select(Member.id).where(has_it, Member.id != member.id).limit(1)):
             session.delete(row)
     return found

@@ -7,7 +7,7 @@ verb: a second one would wait for the studio's other requests while keeping them
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from engine import values
@@ -18,7 +18,7 @@ from engine.journeys.rounds import Round
 from engine.journeys.state import MemberState
 from engine.models.base import Json
 from engine.models.events import SetAside
-from engine.models.members import Member, Note
+from engine.models.members import Member, Note, with_email
 from engine.models.rows import insert_all
 from engine.models.workflows import Workflow
 from engine.records.intake import accept, new_member
@@ -140,7 +140,7 @@ def _refuse_twin(session: Session, stated: Json) -> None:
     if not any(stated.get(name) for name in ("email", "phone", "first_name", "last_name")):
         raise Invalid.at("", "Give at least a name, an email address or a phone number.")
     if email := stated.get("email"):
-        twins = select(Member).where(func.lower(Member.email) == func.lower(email))
+        twins = select(Member).where(with_email(email))
         if twin := session.scalar(twins.limit(1)):
             raise Invalid.at("/email", f"The member {quoted(twin.display_name)} already has this address.")
 

@@ -13,14 +13,14 @@ from engine.errors import Conflict, Invalid
 from engine.journeys import enrolment
 from engine.models.base import Json, utcnow
 from engine.models.events import Event, Input
-from engine.models.members import Member
+from engine.models.members import Member, with_email
 from engine.records.parsing import EventReader
 from engine.shapes import Shape
 from engine.text import counted, quoted
 from webapp import access
 from webapp.api.calls import Answer, ApiBlueprint
 from webapp.api.events import Receipt
-from webapp.api.members import Email, member_or_404, with_email
+from webapp.api.members import Email, member_or_404
 from webapp.api.workflows import workflow_or_404
 from webapp.extensions import session
 

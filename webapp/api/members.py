@@ -7,13 +7,13 @@ from uuid import UUID
 
 from flask import g
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import select
 
 from engine import values
 from engine.conditions.queries import count_members
 from engine.errors import Invalid
 from engine.models.base import Json, utcnow
-from engine.models.members import Member
+from engine.models.members import Member, with_email
 from engine.records.finding import find_members
 from engine.shapes import Key, Label, Shape
 from webapp.api.calls import SCHEMAS, Answer, ApiBlueprint, found
@@ -80,10 +80,6 @@ def member_or_404(name: str) -> Member:
 def member_names(member_ids: set[UUID]) -> dict[UUID, str]:
     rows = session().execute(select(Member.id, Member.external_id).where(Member.id.in_(member_ids)))
     return {member_id: external_id or str(member_id) for member_id, external_id in rows}
-
-
-def with_email(email: str) -> ColumnElement[bool]:
-    return func.lower(Member.email) == func.lower(email)
 
 
 @blueprint.call("GET", "/members")

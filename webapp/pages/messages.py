@@ -6,7 +6,7 @@ from uuid import UUID
 
 from flask import Response, g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from engine.database import raw
 from engine.messages.fates import fate_of, settle_unknown
@@ -14,7 +14,7 @@ from engine.messages.layout import PREVIEW_POLICY, email_html
 from engine.messages.text import Rendered
 from engine.models.base import utcnow
 from engine.models.journeys import Journey
-from engine.models.members import Member
+from engine.models.members import Member, with_email
 from engine.models.messages import Message
 from engine.models.rows import BY_IDS, fetch
 from engine.workflows.setup import LiveWorkflow, definitions_of, setup_of
@@ -59,8 +59,8 @@ def log_filters() -> list[Any]:
         )
         if request.args.get(name) in known
     ]
-    if address := request.args.get("q", "").strip().lower():
-        members = session().scalars(select(Member.id).where(func.lower(Member.email) == address))
+    if address := request.args.get("q", "").strip():
+        members = session().scalars(select(Member.id).where(with_email(address)))
         filters.append(Message.member_id.in_(members.all()))
     return filters
 
