@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 from io import StringIO
-from itertools import islice
 from typing import Any
+
+from engine.chunks import chunks
 
 # How reports write a blank.
 EMPTY = {"", "-", "--", "–", "—", "N/A", "n/a", "#N/A", "NULL", "null", "(blank)", "#REF!", "#VALUE!"}
@@ -40,9 +41,7 @@ def with_clear_decimals(number: str) -> str:
 def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]:
     # Without the byte-order mark, Excel misreads accents.
     yield "\ufeff" + _written([header])
-    remaining = iter(rows)
-    while chunk := _written(islice(remaining, 1000)):
-        yield chunk
+    yield from map(_written, chunks(rows, 1000))
 
 
 def _written(rows: Iterable[Sequence[Any]]) -> str:

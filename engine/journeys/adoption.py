@@ -3,6 +3,7 @@
 from typing import Any
 from uuid import UUID
 
+from engine.chunks import chunks
 from engine.journeys.batch import Batch
 from engine.journeys.questions import Question
 from engine.journeys.state import MemberState
@@ -58,9 +59,7 @@ def _inherit(booking: Any, twin: Any, event: Event) -> bool:
 def _find_twins(batch: Batch, asks: list[tuple[UUID, str]]) -> list[list[Any]]:
     numbers = range(1, _MOST_ALIKE + 1)
     found = batch.records("booking", [(member_id, f"{stem}{n}") for member_id, stem in asks for n in numbers])
-    return [
-        list(filter(None, found[start : start + _MOST_ALIKE])) for start in range(0, len(found), _MOST_ALIKE)
-    ]
+    return [list(filter(None, alike)) for alike in chunks(found, _MOST_ALIKE)]
 
 
 def _retire(batch: Batch, renamings: list[Renaming]) -> list[list[UUID]]:

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from sqlalchemy.orm import Session
 
+from engine.chunks import chunks
 from engine.conditions.facts import Facts
 from engine.conditions.queries import StudioQuery, evaluate
 from engine.conditions.sql import compiled
@@ -97,8 +98,10 @@ def enrol(
     session: Session, workflow: Workflow, actor: str, now: datetime, among: Collection[UUID] | None = None
 ) -> int:
     events = enrolments(session, workflow, now, among)
-    chunks = (events[start : start + MAX_EVENTS] for start in range(0, len(events), MAX_EVENTS))
-    return sum(accept(session, chunk, source=actor, clock=lambda: now).accepted for chunk in chunks)
+    return sum(
+        accept(session, chunk, source=actor, clock=lambda: now).accepted
+        for chunk in chunks(events, MAX_EVENTS)
+    )
 
 
 def _active(setup: Setup, workflow: Workflow) -> LiveWorkflow:
@@ -146,8 +149,7 @@ def _meeting(
     now: datetime,
 ) -> list[tuple[UUID, Record | None]]:
     db, definitions, met = raw(session), setup.definitions, []
-    for start in range(0, len(candidates), MAX_EVENTS):
-        chunk = candidates[start : start + MAX_EVENTS]
+    for chunk in chunks(candidates, MAX_EVENTS):
         found = fetch(
             db,
             Member,

@@ -5,6 +5,7 @@ from contextlib import suppress
 from flask import render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from engine.chunks import chunks
 from engine.errors import Conflict
 from engine.insight.narration import Narrator
 from engine.insight.troubles import MOST_COUNTED, troubles_of
@@ -51,13 +52,11 @@ def errored() -> str:
 @blueprint.post("/errored/<any(retry, stop):action>")
 @access.staff
 def act(action: str) -> ResponseReturnValue:
-    ids, changed = (
-        movable_ids(session(), request.form.get("reason", "").replace("\r\n", "\n"), MOST_AT_ONCE),
-        0,
-    )
-    for start in range(0, len(ids), BATCH_SIZE):
+    reason = request.form.get("reason", "").replace("\r\n", "\n")
+    ids, changed = movable_ids(session(), reason, MOST_AT_ONCE), 0
+    for chunk in chunks(ids, BATCH_SIZE):
         # Committed in batches, so that no member is held for long. Someone else may have got there first.
-        batch = errored_journeys(session()).where(Journey.id.in_(ids[start : start + BATCH_SIZE]))
+        batch = errored_journeys(session()).where(Journey.id.in_(chunk))
         with suppress(Conflict):
             changed += intervene(session(), session().scalars(batch).all(), action, access.actor(), utcnow())
         session().commit()
