@@ -1,6 +1,5 @@
 """A studio with made-up members and months of history, whose messages go only to the preview inbox."""
 
-import hmac
 from datetime import datetime
 
 from sqlalchemy import select

@@ -12,11 +12,11 @@ from uuid import UUID
 from sqlalchemy.orm import Session
 
 from engine.demo.lives import Life
+from engine.insight.backtest.outbox import Outbox
 from engine.journeys.batch import Batch
 from engine.journeys.rounds import Round
 from engine.journeys.state import MemberState
 from engine.journeys.timeline import catch_up, fire_timers, next_timer
-from engine.messages.rules import Clear, Hold, Skip, counts_towards_cap, judge
 from engine.models.events import Event
 from engine.models.messages import PREVIEW, Message
 from engine.models.rows import insert_all, plain
@@ -63,7 +63,7 @@ class _Stage:
         self.lives, self.now, self.failures = lives, now, 0
 
     async def live(self, state: MemberState) -> None:
-        life, sent = self.lives[state.member.id], dict[str | None, Message]()
+        life, outbox, sent = self.lives[state.member.id], Outbox(), dict[str | None, Message]()
         while True:
             queued = [m for trip in state.trips if (m := trip.message) and m.status == "queued"]
             due = [life.next_at, next_timer(state), *(message.send_at for message in queued)]
@@ -73,7 +73,9 @@ class _Stage:
             if at == (life.next_at and life.next_at.astimezone(UTC)):
                 await catch_up(state, [(at, self._event(state, life, at, sent))], None)
             elif message := next((message for message in queued if message.send_at == at), None):
-                if self._send(state, message, at, sent):
+                outbox.hand_over(message, state.member, state.batch.definitions.studio, at)
+                if self._has_gone(message, at):
+                    sent[str(message.id)] = message
                     life.receive(message, at)
                 await catch_up(state, [(at, None)], None)
             else:
@@ -98,21 +100,11 @@ class _Stage:
             setattr(message, f"{event.type.removeprefix('message.')}_at", at)
         return event
 
-    def _send(
-        self, state: MemberState, message: Message, at: datetime, sent: dict[str | None, Message]
-    ) -> bool:
-        counted = [m.sent_at for m in sent.values() if m.sent_at and counts_towards_cap(m)]
-        message.send_at, message.settled_at = None, at
-        match judge(message, state.member, state.batch.definitions.studio, counted, {}, at):
-            case Hold(until):
-                message.reason, message.send_at, message.settled_at = "quiet_hours", until, None
-            case Skip(reason):
-                message.status, message.reason = "skipped", reason
-            case Clear(address):
-                message.address, message.provider, message.sent_at, message.attempts = address, PREVIEW, at, 1
-                if at > self.now - _TROUBLE and self.failures < _FAILURES:
-                    self.failures += 1
-                    message.status, message.reason = "failed", _COMPLAINT
-                else:
-                    message.status, message.reason, sent[str(message.id)] = "sent", None, message
+    def _has_gone(self, message: Message, at: datetime) -> bool:
+        """Adds what the preview inbox, or a provider that refuses, would record."""
+        if message.status == "sent":
+            message.provider, message.sent_at, message.attempts = PREVIEW, at, 1
+            if at > self.now - _TROUBLE and self.failures < _FAILURES:
+                self.failures += 1
+                message.status, message.reason = "failed", _COMPLAINT
         return message.status == "sent"

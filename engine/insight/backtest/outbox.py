@@ -21,12 +21,14 @@ class Outbox:
     def hand_over(self, message: Message, member: Member, studio: Studio, now: datetime) -> None:
         recent = self.counted[bisect_right(self.counted, now - CAP_PERIOD) : bisect_right(self.counted, now)]
         suppressed = {address: cause for address, cause, since in self.suppressions if since <= now}
+        message.send_at = None
         match judge(message, member, studio, recent, suppressed, now):
             case Hold(until):
                 message.send_at, message.reason = until, "quiet_hours"
             case Skip(reason):
                 message.status, message.reason, message.settled_at = "skipped", reason, now
-            case Clear():
+            case Clear(address):
+                message.address = address
                 message.status, message.reason, message.settled_at = "sent", None, now
                 if counts_towards_cap(message):
                     insort(self.counted, now)
