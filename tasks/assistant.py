@@ -6,11 +6,8 @@ A slow model then holds no worker thread, and the memory that its SDK takes is g
 import os
 import subprocess
 import sys
-from pathlib import Path
 from threading import Thread
 from uuid import UUID
-
-from setproctitle import setproctitle
 
 from engine.assistant import jobs
 from engine.assistant.answering import answer_request
@@ -19,7 +16,7 @@ from engine.database import raw
 from engine.models.base import utcnow
 from tasks.broker import session_for, wake
 from tasks.heartbeat import BEAT_SECONDS, periodic
-from tasks.logs import configure_logging
+from tasks.job_processes import begin_process, claim_and_supervise, spawn
 
 _PULSE_SECONDS = 1
 _FAULT = "The assistant stopped on a fault in Regulars, which has been logged."
@@ -27,11 +24,7 @@ _FAULT = "The assistant stopped on a fault in Regulars, which has been logged."
 
 @periodic(BEAT_SECONDS, queue="default")
 def start_requests() -> None:
-    with session_for() as session:
-        claimed = jobs.claim_request(raw(session), utcnow())
-        session.commit()
-    if claimed:
-        Thread(target=_supervise, args=claimed, daemon=True).start()
+    claim_and_supervise(jobs.claim_request, _supervise)
 
 
 @periodic(3600)
@@ -47,9 +40,7 @@ def wake_assistant() -> None:
 
 def _supervise(studio_id: UUID, request_id: UUID) -> None:
     """Ends the process when its request is cancelled, and the request when its process dies."""
-    command = [sys.executable, "-P", "-m", __name__, str(studio_id), str(request_id)]
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
-    process = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE)
+    process = spawn(__name__, studio_id, request_id)
     try:
         while not _has_ended(process):
             with session_for(studio_id) as session:
@@ -83,7 +74,6 @@ def _die_with_worker() -> None:
 
 if __name__ == "__main__":
     Thread(target=_die_with_worker, daemon=True).start()
-    setproctitle("regulars: assistant")
-    configure_logging()
+    begin_process("assistant")
     with session_for(sys.argv[1]) as own_session:
         answer_request(own_session, UUID(sys.argv[2]), chat)

@@ -4,24 +4,20 @@ import gc
 import logging
 import os
 import signal
-import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
 from multiprocessing import get_context
-from pathlib import Path
 from threading import Event, Thread
 from uuid import UUID
 
-from setproctitle import setproctitle
-
-from engine.database import raw
 from engine.insight.backtest import jobs
 from engine.insight.backtest.report import Findings
 from engine.models.base import utcnow
 from tasks.broker import session_for, wake
 from tasks.heartbeat import BEAT_SECONDS, periodic
+from tasks.job_processes import begin_process, claim_and_supervise, spawn
 
 _NICENESS = 10
 _PROCESSES = min(2, os.cpu_count() or 1)
@@ -33,11 +29,7 @@ log = logging.getLogger(__name__)
 
 @periodic(BEAT_SECONDS, queue="default")
 def start_backtests() -> None:
-    with session_for() as session:
-        claimed = jobs.claim_backtest(raw(session), utcnow())
-        session.commit()
-    if claimed:
-        Thread(target=_supervise, args=claimed, daemon=True).start()
+    claim_and_supervise(jobs.claim_backtest, _supervise)
 
 
 def wake_backtests() -> None:
@@ -45,11 +37,8 @@ def wake_backtests() -> None:
 
 
 def _supervise(studio_id: UUID, backtest_id: UUID) -> None:
-    # A fork of this process would inherit whatever locks its threads hold.
-    command = [sys.executable, "-P", "-m", __name__, str(studio_id), str(backtest_id), str(os.getpid())]
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
     try:
-        with subprocess.Popen(command, env=environment, process_group=0) as process:
+        with spawn(__name__, studio_id, backtest_id, os.getpid(), own_group=True) as process:
             process.wait()
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)  # its pool, if it was killed itself
@@ -96,7 +85,7 @@ def _replay_part(studio_id: UUID, backtest_id: UUID, member_ids: list[UUID]) -> 
 
 
 def _run(studio_id: UUID, backtest_id: UUID, worker_pid: int) -> None:
-    setproctitle("regulars: backtest")
+    begin_process("backtest")
     os.nice(_NICENESS)
     # Collecting while a set of members is in memory finds nothing, and would be a quarter of the work.
     gc.freeze()

@@ -10,6 +10,7 @@ from engine import values
 from engine.assistant.prompt import compact
 from engine.database import Connection, Lock, lock_studio, raw
 from engine.errors import Conflict, Invalid
+from engine.job_queues import lock_queue, start_next
 from engine.models.assistant import UNDER_WAY, AssistantRequest
 from engine.models.base import Json
 from engine.models.tenancy import studio_id_of
@@ -103,11 +104,8 @@ def end_request(
 
 def claim_request(db: Connection, now: datetime) -> tuple[UUID, UUID] | None:
     """For every studio: fails those that have gone silent, and takes the next. Returns its studio and id."""
-    if not db.execute(
-        "SELECT FROM assistant_requests WHERE status IN ('queued', 'running') LIMIT 1"
-    ).rowcount:
+    if not lock_queue(db, "assistant_requests"):
         return None
-    db.execute("SELECT pg_advisory_xact_lock('assistant_requests'::regclass::bigint)")
     for status, reason, patience in (
         ("running", INTERRUPTED, SILENCE),
         ("queued", NEVER_STARTED, LONGEST_QUEUE),
@@ -117,16 +115,7 @@ def claim_request(db: Connection, now: datetime) -> tuple[UUID, UUID] | None:
                WHERE status IN ('queued', 'running') AND status = %s AND seen_at < %s""",
             [reason, status, now - patience],
         )
-    return db.execute(
-        """WITH busy AS (SELECT studio_id FROM assistant_requests WHERE status = 'running')
-           UPDATE assistant_requests SET status = 'running', seen_at = %s
-           WHERE status = 'queued' AND (studio_id, id) = (
-               SELECT studio_id, id FROM assistant_requests
-               WHERE status = 'queued' AND studio_id NOT IN (TABLE busy) AND (SELECT count(*) FROM busy) < %s
-               ORDER BY id LIMIT 1)
-           RETURNING studio_id, id""",
-        [now, MOST_RUNNING],
-    ).fetchone()
+    return start_next(db, "assistant_requests", MOST_RUNNING, now)
 
 
 def note_alive(session: Session, request_id: UUID, now: datetime) -> bool:

@@ -1,10 +1,12 @@
 import json
 import logging
+import subprocess
 import sys
 
 import pytest
 
 from tasks.logs import JsonFormatter
+from tests.installation import CHECKOUT
 
 
 @pytest.mark.parametrize(
@@ -31,3 +33,14 @@ def test_a_log_line_is_json_without_secrets(text):
     assert entry["message"][:8] == entry["cause"][:8] == text[:8]
     assert (entry["level"], entry["count"]) == ("error", 3)
     assert "ValueError" in entry["exception"]
+
+
+def test_a_backtests_process_logs_its_fault_in_the_same_way():
+    code = """
+from unittest.mock import MagicMock
+from tasks import backtests
+backtests._Pulse = backtests._fail = MagicMock()
+backtests.session_for = MagicMock(side_effect=ValueError("[parameters: " + "hunter2".upper() + "]"))
+backtests._run(None, None, 0)"""
+    logged = subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT, capture_output=True, text=True).stderr
+    assert "ValueError" in json.loads(logged)["exception"] and "HUNTER2" not in logged

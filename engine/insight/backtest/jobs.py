@@ -13,6 +13,7 @@ from engine.errors import Conflict, Invalid
 from engine.insight.backtest.report import Findings, Report, Sample, SampleMessage
 from engine.insight.backtest.running import replay_members, sets_of_members
 from engine.insight.backtest.sandbox import setup_with_only
+from engine.job_queues import lock_queue, start_next
 from engine.models.backtests import UNDER_WAY, Backtest, BacktestSample
 from engine.models.members import Member
 from engine.models.rows import as_json
@@ -82,21 +83,13 @@ def end_backtest(session: Session, backtest_id: UUID, status: str, error: str | 
 
 def claim_backtest(db: Connection, now: datetime) -> tuple[UUID, UUID] | None:
     """For every studio: fails those that have gone silent, and takes the next. Returns its studio and id."""
-    if not db.execute("SELECT FROM backtests WHERE status IN ('queued', 'running') LIMIT 1").rowcount:
+    if not lock_queue(db, "backtests"):
         return None
-    db.execute("SELECT pg_advisory_xact_lock('backtests'::regclass::bigint)")
     db.execute(
         "UPDATE backtests SET status = 'failed', error = %s WHERE status = 'running' AND seen_at < %s",
         [INTERRUPTED, now - SILENCE],
     )
-    return db.execute(
-        """WITH busy AS (SELECT studio_id FROM backtests WHERE status = 'running')
-           UPDATE backtests SET status = 'running', seen_at = %s WHERE status = 'queued' AND (studio_id, id) = (
-               SELECT studio_id, id FROM backtests WHERE status = 'queued' AND studio_id NOT IN (TABLE busy)
-               AND (SELECT count(*) FROM busy) < %s ORDER BY id LIMIT 1)
-           RETURNING studio_id, id""",
-        [now, MOST_RUNNING],
-    ).fetchone()
+    return start_next(db, "backtests", MOST_RUNNING, now)
 
 
 def note_progress(session: Session, backtest_id: UUID, share: float, now: datetime) -> bool:
