@@ -82,8 +82,7 @@ def navigation() -> list[Link]:
 
 
 def _is_open(endpoint: str) -> bool:
-    view = current_app.view_functions.get(endpoint)
-    access = declared_access(view) if view else None
+    access = declared_access(current_app.view_functions[endpoint])
     return bool(g.user.is_operator) if access is Access.OPERATOR else access is not None and can(access)
 
 
