@@ -16,6 +16,7 @@ from engine.settings import Settings, settings
 from tasks.servers.postgres import PrivatePostgres
 from tasks.servers.redis import PrivateRedis
 from tests.installation import setting_names
+from tests.smtp_sink import SmtpSink
 from webapp.app import create_app
 from webapp.schema import migrate
 
@@ -91,3 +92,22 @@ def studio(session):
     session.commit()
     scope_to(session, studio.id)
     return studio
+
+
+@pytest.fixture
+def configure(monkeypatch, database):
+    """Changes the operator's settings in this process, for one test."""
+
+    def configure(**values):
+        for name, value in values.items():
+            monkeypatch.setattr(settings(), name, value)
+
+    return configure
+
+
+@pytest.fixture
+def sink(configure):
+    """The installation's mail server."""
+    with SmtpSink() as sink:
+        configure(smtp_url=sink.url, mail_from="Studios <hello@studios.example>")
+        yield sink

@@ -11,15 +11,12 @@ from engine.models.messages import Message
 from engine.settings import settings
 from tests.admin.fixtures import PASSWORD, Client, parsed, unique_email
 from tests.installation import free_port
-from tests.smtp_sink import SmtpSink
 from webapp.pages import sign_in
 
 
 @pytest.fixture
-def mailbox(app, monkeypatch):
-    with SmtpSink() as sink:
-        monkeypatch.setattr(settings(), "smtp_url", sink.url)
-        yield sink.received
+def mailbox(app, sink):
+    return sink.received
 
 
 def link_in(mail):

@@ -6,13 +6,15 @@ from tests.assistant.model_server import ModelServer
 
 
 @pytest.fixture
-def configure(monkeypatch, database):
-    def configure(**values):
+def set_env(monkeypatch, database):
+    """Unlike `configure`, this also reaches the processes that answer requests."""
+
+    def set_env(**values):
         for name, value in values.items():
             monkeypatch.setenv(name, str(value))
         settings.cache_clear()
 
-    yield configure
+    yield set_env
     monkeypatch.undo()
     settings.cache_clear()
 
@@ -23,9 +25,9 @@ def provider():
 
 
 @pytest.fixture
-def model(configure, provider, database):
+def model(set_env, provider, database):
     with ModelServer().running() as server:
-        configure(**server.settings(provider))
+        set_env(**server.settings(provider))
         yield server
     # Workers take any studio's request.
     with database.begin() as connection:

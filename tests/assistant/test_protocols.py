@@ -96,9 +96,9 @@ def test_a_passing_overload_is_retried(model):
     assert ask(model, Raw(529), GOOD).replies == 1
 
 
-def test_a_server_that_is_down_is_explained(model, configure, provider, monkeypatch):
+def test_a_server_that_is_down_is_explained(model, set_env, provider, monkeypatch):
     monkeypatch.setattr(f"{provider}._base_client.INITIAL_RETRY_DELAY", 0)
-    configure(ASSISTANT_URL=f"http://127.0.0.1:{free_port()}")
+    set_env(ASSISTANT_URL=f"http://127.0.0.1:{free_port()}")
     assert "could not be reached" in ask(model, GOOD).failure
 
 
@@ -107,7 +107,7 @@ def test_a_missing_extra_is_explained(model, provider, monkeypatch):
     assert "without its “assistant” extra" in ask(model, GOOD).failure
 
 
-def test_a_model_needs_its_provider(configure):
-    configure(ASSISTANT_MODEL="some-model")
+def test_a_model_needs_its_provider(set_env):
+    set_env(ASSISTANT_MODEL="some-model")
     with pytest.raises(OperatorError, match="must be set together"):
         settings()

@@ -146,8 +146,8 @@ def test_no_members_data_reaches_the_model(session, answered, model, workflow):
     assert workflow.draft["steps"][0]["if"]["value"] == "zq@example.com"
 
 
-def test_the_allowance_is_the_studios_own_for_its_own_day(session, studio, model, configure, outsider):
-    configure(ASSISTANT_DAILY_LIMIT=1)
+def test_the_allowance_is_the_studios_own_for_its_own_day(session, studio, model, set_env, outsider):
+    set_env(ASSISTANT_DAILY_LIMIT=1)
     evening = datetime(2027, 3, 1, 23, tzinfo=UTC)  # 18:00 in New York
     jobs.ask(session, "One", "Olivia", evening)
     with pytest.raises(Conflict, match="today’s 1 request"):
@@ -157,10 +157,10 @@ def test_the_allowance_is_the_studios_own_for_its_own_day(session, studio, model
     assert "1 request left today" in outsider.page("/workflows/-/new").text
 
 
-def test_only_requests_that_reached_the_model_count(session, answered, configure):
-    configure(ASSISTANT_TIME_LIMIT=1)
+def test_only_requests_that_reached_the_model_count(session, answered, set_env):
+    set_env(ASSISTANT_TIME_LIMIT=1)
     assert "within 1 second" in answered("Slow", HANG).message
-    configure(ASSISTANT_TIME_LIMIT=60)
+    set_env(ASSISTANT_TIME_LIMIT=60)
     answered("Refused", Raw(401))
     answered("Made, then deleted", proposal(nudge()))
     delete_workflow(session, session.scalars(select(Workflow)).one(), utcnow())

@@ -25,7 +25,7 @@ NEARBY = compare("member.address", "within_distance", {"location": "Main", "km":
 
 
 @pytest.fixture
-def geocoder(monkeypatch, database):
+def geocoder(configure, database):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             address = " ".join(parse_qs(urlsplit(self.path).query)["q"][0].lower().split())
@@ -42,12 +42,7 @@ def geocoder(monkeypatch, database):
         server.asked, server.status = [], 200
         Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         options = {"domain": f"127.0.0.1:{server.server_port}", "scheme": "http", "proxies": {}}
-        for name, value in {
-            "geocoder": "nominatim",
-            "geocoder_options": options,
-            "geocoder_delay": 0,
-        }.items():
-            monkeypatch.setattr(settings(), name, value)
+        configure(geocoder="nominatim", geocoder_options=options, geocoder_delay=0)
         geocode_pending(database, 30)  # whatever other tests left
         server.asked.clear()
         yield server

@@ -1,4 +1,1 @@
-from tests.api.conftest import api, other_api
-from tests.messaging.conftest import configure, sink
-
-__all__ = ["api", "configure", "other_api", "sink"]
+from tests.api.conftest import api, other_api  # noqa: F401
