@@ -6,11 +6,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from engine.conditions.facts import Facts, Scope
-from engine.conditions.queries import evaluate
-from engine.conditions.sql import Compiled
 from engine.database import raw
 from engine.definitions import Definitions
 from engine.errors import Invalid, Problem
+from engine.messages.rendering import render_for
 from engine.messages.text import Rendered, text_of
 from engine.models.base import Json
 from engine.models.events import Event
@@ -54,12 +53,8 @@ def open_link(session: Session, token: str) -> PageLink | None:
 
 
 def personalised(session: Session, source: str, member: Member, now: datetime) -> Rendered:
-    definitions, text = definitions_of(session), text_of(source)
-    facts, fetched = Facts(now, definitions.zone_of(member), member), ()
-    if text.database_question:
-        question = Compiled(text.database_question, definitions, explained=True)
-        [(_, fetched)] = evaluate(raw(session), question, [facts])
-    return text.render(facts, definitions, fetched)
+    definitions = definitions_of(session)
+    return render_for(raw(session), source, Facts(now, definitions.zone_of(member), member), definitions)
 
 
 def is_answered(session: Session, link: PageLink) -> bool:

@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from engine.models.base import utcnow
 from engine.models.members import Member
+from engine.models.records import Package
 from engine.models.studios import Location, Template
 from engine.settings import settings
 from engine.workflows.setup import changing_setup
@@ -104,6 +105,16 @@ def test_the_preview_is_for_the_chosen_member_of_this_studio(owner, outsider, se
     assert choice["data-act"] == f"preview.as.{ana.id}"
     assert preview(owner, act=choice["data-act"]).select_one(".preview-subject").text == "Hi <b>Ana</b>"
     assert preview(outsider, act=choice["data-act"]).select_one(".preview-subject").text == "Hi Alex"
+
+
+def test_the_preview_shows_details_that_come_from_the_members_records(owner, session):
+    session.add(ana := Member(first_name="Ana"))
+    session.flush()
+    session.add(Package(member_id=ana.id, external_id="p1", state="active", credits_left=7))
+    session.commit()
+    data = {"subject": "{{ member.credits_left }} left", "body": "Book one"}
+    preview = parsed(owner.post(f"{owner.home}/builders/composer", data=data))
+    assert preview.select_one(".preview-subject").text == "7 left"
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,10 @@ from uuid import UUID
 from sqlalchemy.orm import Session
 
 from engine.conditions.facts import Facts
-from engine.conditions.queries import evaluate
-from engine.conditions.sql import Compiled
 from engine.database import raw
 from engine.definitions import Definitions
-from engine.messages.text import Rendered, text_of
+from engine.messages.rendering import render_for
+from engine.messages.text import Rendered
 from engine.models.members import Member
 from engine.models.records import RECORD_MODELS, Record
 from engine.models.rows import fetch, plain
@@ -36,11 +35,7 @@ class Reader:
 
     def render(self, source: str) -> Rendered:
         """Raises ValueError with a sentence."""
-        text = text_of(source)
-        seen: tuple[Any, ...] = ()
-        if question := text.database_question:
-            [(_, seen)] = evaluate(raw(self.session), Compiled(question, self.definitions), [self.facts])
-        return text.render(self.facts, self.definitions, seen)
+        return render_for(raw(self.session), source, self.facts, self.definitions)
 
 
 def reader_for(
