@@ -1,7 +1,7 @@
 """Compares two groups' means with an interval that stays honest however often it is looked at.
 
-It is the asymptotic confidence sequence of Waudby-Smith, Arbour, Sinha, Kennedy and Ramdas ("Time-uniform
-central limit theory"): the chance that it *ever* leaves out the true difference is about 5% at most.
+It is an asymptotic confidence sequence with a normal-mixture boundary: the chance that it *ever* leaves
+out the true difference is about 5% at most.
 """
 
 from dataclasses import dataclass

@@ -50,7 +50,8 @@ def test_each_number_on_the_editors_tree_leads_to_its_members(desk, owner):
 def test_results_and_lift(desk, staff):
     for unit in ("day", "week", "month"):
         page = staff.page(f"/workflows/main/results?by={unit}")
-        assert texts(page, ".legend li") == ["Journeys 2", "<i>Yes 2", "Emails 1"]
+        assert texts(page, ".legend li") == ["Journeys 2", "Unfinished now 2", "<i>Yes 2", "Emails 1"]
+        assert texts(page.select(".chart-numbers")[1], "td.numeric") == ["2"]
     assert set(texts(staff.page("/workflows/main/lift"), "td .badge")) == {"Too early to tell"}
     for query in (
         "?by=year",

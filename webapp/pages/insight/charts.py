@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import count, takewhile
 from math import ceil
@@ -33,9 +33,12 @@ class Chart:
     unit: str
     series: list[Series]
     bars: list[Bar]
+    is_level: bool = False  # each bar is how many there were at its end, so they do not add up
 
     @property
     def totals(self) -> list[int]:
+        if self.is_level:
+            return self.bars[-1].values
         return [sum(column) for column in zip(*(bar.values for bar in self.bars), strict=True)]
 
     @property
@@ -75,6 +78,18 @@ def chart(
         for index, start in enumerate(starts)
     ]
     return Chart(unit, shown, bars)
+
+
+def level_chart(
+    changes: Mapping[date, int], now: int, first: date, last: date, unit: str, label: str
+) -> Chart:
+    """Works back from the level now, by each day's change."""
+    measure, bars = Series(label, "message", ("change",)), []
+    flow = chart({day: {"change": change} for day, change in changes.items()}, first, last, unit, [measure])
+    for bar in reversed(flow.bars):
+        bars.append(replace(bar, values=[max(now, 0)]))
+        now -= sum(bar.values)
+    return Chart(unit, [measure] if any(bar.values[0] for bar in bars) else [], bars[::-1], is_level=True)
 
 
 def start_of_unit(day: date, unit: str) -> date:

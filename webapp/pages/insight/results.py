@@ -12,7 +12,7 @@ from sqlalchemy import select
 from engine.database import raw
 from engine.insight.behind import BRANCHED, STATUSES, journeys_behind
 from engine.insight.narration import Narrator
-from engine.insight.results import Results, results_by_day, results_of
+from engine.insight.results import Results, results_by_day, results_of, under
 from engine.journeys.history import EXIT_REASONS, REFUSALS, SKIP_REASONS
 from engine.models.base import utcnow
 from engine.models.journeys import Journey
@@ -24,7 +24,7 @@ from engine.workflows.drafts import live_document
 from webapp import access
 from webapp.extensions import session
 from webapp.formatting import local
-from webapp.pages.insight.charts import Series, chart, series_for, start_of_unit
+from webapp.pages.insight.charts import Series, chart, level_chart, series_for, start_of_unit
 from webapp.pages.insight.counts import MEASURES, notes_for
 from webapp.pages.workflows.finding import tree_for, workflow_or_404
 from webapp.pages.workflows.tree import Tree
@@ -81,13 +81,21 @@ def show(workflow_key: str) -> ResponseReturnValue:
     }
     goals = {f"goal:{name}": name for name, _ in results.under("goal").most_common()}
     series = {
-        "Entered": series_for({"entered": "Journeys"}),
         "How journeys ended": [
             *series_for({"completed": "Completed", **exits}),
             Series("Errors", "danger", ("errors",)),
         ],
         **({"Goals reached": series_for(goals)} if goals else {}),
         "Messages sent": CHANNELS,
+    }
+    changes = {
+        day: did["entered"] - did["completed"] - under(did, "exited").total() for day, did in days.items()
+    }
+    unfinished = sum(map(results.standing_at, list(results.steps)))
+    charts = {
+        "Entered": chart(days, first, today, unit, series_for({"entered": "Journeys"})),
+        "In progress": level_chart(changes, unfinished, first, today, unit, "Unfinished now"),
+        **{title: chart(days, first, today, unit, lines) for title, lines in series.items()},
     }
     return render_template(
         "insight/results.html",
@@ -96,7 +104,7 @@ def show(workflow_key: str) -> ResponseReturnValue:
         unit=unit,
         ranges=RANGES,
         reasons=REASONS,
-        charts={title: chart(days, first, today, unit, lines) for title, lines in series.items()},
+        charts=charts,
         retired=_in_retired_steps(workflow, results),
     )
 
