@@ -20,7 +20,9 @@ from webapp.server import claim_port, host_option, port_option, web_child
 @click.command("up")
 @port_option
 @host_option
-@click.option("--demo", is_flag=True, help="Add a studio with made-up members, which sends nothing outside.")
+@click.option(
+    "--demo", is_flag=True, help="Add a studio with made-up members, which sends no message outside."
+)
 def command(port: int, host: str, demo: bool) -> None:
     """Run the web server, the workers and, unless given URLs, PostgreSQL and Redis."""
     local_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
