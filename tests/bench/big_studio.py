@@ -32,6 +32,7 @@ def grow(url):
             pass
         [(members, events)] = db.execute("SELECT (SELECT count(*) FROM members), count(*) FROM events")
         copies = dict.fromkeys(_HISTORY, ceil(EVENTS / events) - 1) | {"members": ceil(MEMBERS / members) - 1}
+        assert copies["members"] >= copies["events"], "Some history would belong to no member."
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(lambda table: _copy(url, table, copies[table]), copies))
         db.execute("UPDATE counts SET amount = amount * %s", [copies["journeys"] + 1])

@@ -107,7 +107,7 @@ def _finished_backtest(session, now):
 
 
 def _finished_import(session):
-    rows = "".join(f"imported{n}@example.com,Ana\n" for n in range(1000))
+    rows = "".join(f"imported{n}@example.com,Ana\n" for n in range(50))
     import_id = imports.upload(
         session, "members", "a.csv", f"email,first name\n{rows}".encode(), None, "Mara"
     ).id

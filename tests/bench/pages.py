@@ -46,13 +46,29 @@ def sign_in(client, samples):
     client.headers["X-CSRFToken"] = TOKENS.search(client.get("/account").text)[1]
 
 
-def p95(label, request, times):
+def p95(request, times):
     """In milliseconds. Each web process first compiles the templates, in requests that are not counted."""
     responses = [request() for _ in range(4 + times)][4:]
     for response in responses:
-        refused = response.is_error or response.headers.get("Location", "").startswith("/sign-in")
-        assert not refused, f"{label} answered {response.status_code}."
+        if response.is_error or response.headers.get("Location", "").startswith("/sign-in"):
+            response.raise_for_status()
     return quantiles([r.elapsed.total_seconds() * 1000 for r in responses], n=20, method="inclusive")[-1]
+
+
+def time_all(client, samples, only, times):
+    timed, failures = defaultdict(list), []
+    for kind, label, request in requests(client, samples):
+        if not re.search(only, label):
+            continue
+        try:
+            ms = p95(request, max(2, times // (4 if kind == COUNTS else 1)))
+        except httpx.HTTPStatusError as error:
+            failures.append(f"{label} answered {error.response.status_code}.")
+            continue
+        timed[kind].append((ms, label))
+        if only:
+            print(f"{ms:8,.0f} ms  {label}", flush=True)
+    return timed, failures
 
 
 def summarise(timed):
@@ -69,7 +85,7 @@ def main():
     parser.add_argument("--keep", type=Path, help="a directory in which the studio stays for the next run")
     parser.add_argument("--only", default="", help="time the requests that match this, and print each")
     parser.add_argument("--times", type=int, default=20, help="how often; a quarter as often for counts")
-    options, timed = parser.parse_args(), defaultdict(list)
+    options = parser.parse_args()
     with Installation(options.keep.resolve() if options.keep else "data") as regulars:
         regulars.data_dir.mkdir(mode=0o700, exist_ok=True)
         with PrivatePostgres(regulars.data_dir).running():
@@ -82,13 +98,10 @@ def main():
             regulars.start()
         with httpx.Client(base_url=regulars.url, timeout=120, trust_env=False) as client:
             sign_in(client, samples)
-            for kind, label, request in requests(client, samples):
-                if re.search(options.only, label):
-                    ms = p95(label, request, max(2, options.times // (4 if kind == COUNTS else 1)))
-                    timed[kind].append((ms, label))
-                    if options.only:
-                        print(f"{ms:8,.0f} ms  {label}", flush=True)
+            timed, failures = time_all(client, samples, options.only, options.times)
     summarise(timed)
+    if failures:
+        raise SystemExit("\n".join(failures))
 
 
 if __name__ == "__main__":
