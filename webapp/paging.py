@@ -28,15 +28,9 @@ def paginate(query: Select[*tuple[Any, ...]], *keys: Any, descending: bool = Tru
     """
     backwards = "before" in request.args
     cursor = request.args.get("before" if backwards else "after")
-    falling = descending != backwards
     width = len(query.column_descriptions)
-    if cursor:
-        position, bound = tuple_(*keys), tuple_(*decode_cursor(cursor, keys))
-        query = query.where(position < bound if falling else position > bound)
-    query = query.add_columns(*(key.label(None) for key in keys))
-    query = query.order_by(None).order_by(*(key.desc() if falling else key.asc() for key in keys))
-    found = session().execute(query.limit(size + 1)).all()
-    more, rows = len(found) > size, found[:size][:: -1 if backwards else 1]
+    found, more = rows_past(cursor, query, keys, descending != backwards, size)
+    rows = found[::-1] if backwards else found
     if not rows:
         return Listing([], _url() if cursor else None, None)
     has_previous, has_next = (more, True) if backwards else (bool(cursor), more)
@@ -45,6 +39,19 @@ def paginate(query: Select[*tuple[Any, ...]], *keys: Any, descending: bool = Tru
         _url(before=encode_cursor(rows[0][width:])) if has_previous else None,
         _url(after=encode_cursor(rows[-1][width:])) if has_next else None,
     )
+
+
+def rows_past(
+    cursor: str | None, query: Select[*tuple[Any, ...]], keys: Sequence[Any], falling: bool, size: int
+) -> tuple[Sequence[Any], bool]:
+    """Up to `size` rows, each ending with its keys, and whether there are more."""
+    if cursor:
+        position, bound = tuple_(*keys), tuple_(*decode_cursor(cursor, keys))
+        query = query.where(position < bound if falling else position > bound)
+    query = query.add_columns(*(key.label(None) for key in keys))
+    query = query.order_by(None).order_by(*(key.desc() if falling else key.asc() for key in keys))
+    found = session().execute(query.limit(size + 1)).all()
+    return found[:size], len(found) > size
 
 
 def encode_cursor(values: Sequence[Any]) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from pydantic import Field
-from sqlalchemy import Select, func, select, tuple_
+from sqlalchemy import Select, func, select
 
 from webapp.api.calls import Answer, Query
 from webapp.extensions import session
-from webapp.paging import decode_cursor, encode_cursor
+from webapp.paging import encode_cursor, rows_past
 
 Item = TypeVar("Item")
 
@@ -33,14 +33,9 @@ def page_of(
     total: int | None = None,
 ) -> ListOf[Item]:
     """`keys` order the rows and are together unique. `show` turns one page of rows into items."""
-    counting = select(func.count()).select_from(rows.subquery())
-    if paging.cursor:
-        position, bound = tuple_(*keys), tuple_(*decode_cursor(paging.cursor, keys))
-        rows = rows.where(position < bound if newest_first else position > bound)
-    rows = rows.add_columns(*keys).order_by(*(key.desc() if newest_first else key for key in keys))
-    page = session().execute(rows.limit(paging.limit + 1)).all()
-    more, page = len(page) > paging.limit, page[: paging.limit]
+    page, more = rows_past(paging.cursor, rows, keys, newest_first, paging.limit)
     if total is None:
+        counting = select(func.count()).select_from(rows.subquery())
         total = session().scalar(counting) if more or paging.cursor else len(page)
     return ListOf(
         items=show([row[0] for row in page]),
