@@ -39,12 +39,12 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_until(condition, timeout=60):
+def wait_until(condition, timeout=60, pause=0.05):
     """The condition's first true value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Gave up waiting for {condition}"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain
 from statistics import quantiles
 
+from engine.chunks import chunks
 from tests.installation import Installation, wait_until
 
 CONNECTIONS = 8
@@ -70,7 +71,7 @@ def main():
     events = [booking(number, options.members) for number in range(batched + options.singles)]
     with Installation() as regulars:
         key = regulars.start().create_studio()
-        batches = [events[start : start + 1000] for start in range(0, batched, 1000)]
+        batches = list(chunks(events[:batched], 1000))
         measure(regulars, key, "Batches of 1,000", batches, batched)
         measure(regulars, key, "Single events", events[batched:], options.singles)
 

@@ -3,12 +3,13 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from engine.chunks import chunks
+from engine.records.parsing import MAX_EVENTS
 from tests.bench.workload import (
     NO_SHOW,
     BenchStudio,
     bookings,
     check_ins,
-    chunks,
     event,
     lead_time,
     percentile,
@@ -29,7 +30,7 @@ AT_ONCE = {
 
 def post_all(studio, events):
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(studio.post, chunks(events)))
+        list(pool.map(studio.post, chunks(events, MAX_EVENTS)))
 
 
 def end_to_end(studio, sink):

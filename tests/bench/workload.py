@@ -3,11 +3,13 @@
 import time
 from contextlib import contextmanager
 from datetime import timedelta
-from itertools import count, islice
+from functools import partial
+from itertools import count
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from engine.chunks import chunks
 from engine.database import connect, raw
 from engine.journeys.dispatch import next_work
 from engine.models.base import utcnow
@@ -15,10 +17,11 @@ from engine.models.studios import Studio
 from engine.models.tenancy import scope_to
 from engine.models.workflows import StatusChange, Workflow, WorkflowVersion
 from engine.records.intake import accept
-from engine.records.parsing import parse_events
+from engine.records.parsing import MAX_EVENTS, parse_events
 from engine.workflows.drafts import save_document
 from engine.workflows.lifecycle import publish
 from engine.workflows.setup import changing_setup, definitions_of
+from tests.installation import wait_until
 
 PAST_BOOKINGS = 100_000
 SUBJECT = "We missed you, {{ member.first_name }}"
@@ -71,21 +74,11 @@ def check_ins(members, id="today"):
     return [event("booking.attended", m, booking={"id": id}) for m in members if attends(m)]
 
 
-def chunks(items, size=1000):
-    items = iter(items)
-    while chunk := list(islice(items, size)):
-        yield chunk
-
-
 def percentile(values, share):
     return sorted(values)[min(len(values) - 1, int(len(values) * share))]
 
 
-def wait_for(condition, timeout=600, pause=0.02):
-    give_up = time.monotonic() + timeout
-    while not condition():
-        assert time.monotonic() < give_up, "gave up waiting"
-        time.sleep(pause)
+wait_for = partial(wait_until, timeout=600, pause=0.02)
 
 
 def sleep_until(moment):
@@ -167,7 +160,7 @@ class BenchStudio:
         with Session(self.database) as session:
             for studio_id, events in events_by_studio.items():
                 scope_to(session, studio_id)
-                for chunk in chunks(events):
+                for chunk in chunks(events, MAX_EVENTS):
                     accept(session, parse_events(chunk, definitions_of(session), utcnow())[0])
             session.info.pop("wake", None)
             session.commit()
