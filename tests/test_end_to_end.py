@@ -6,9 +6,10 @@ from decimal import Decimal
 
 import pytest
 
+from engine.chunks import chunks
 from engine.models.base import utcnow
+from engine.records.parsing import MAX_EVENTS
 from engine.workflows.recipes import recipes
-from tests.bench.workload import chunks
 from tests.installation import CHECKOUT, Installation, wait_until
 from tests.smtp_sink import SmtpSink
 
@@ -100,7 +101,7 @@ def test_a_real_purchase_log_thanks_each_big_spender_once(running):
             }
         )
         spent[member["email"]] += Decimal(total)
-    for chunk in chunks(events):
+    for chunk in chunks(events, MAX_EVENTS):
         post_twice(api, chunk)
     wait_until_finished(regulars)
     thanked = sorted(mail.to for mail in sink.received if mail.subject == "Thank you")
