@@ -19,7 +19,7 @@ from engine.models.messages import PREVIEW, Message
 from engine.models.workflows import WorkflowVersion
 from engine.records.event_types import event_type
 from engine.steps.base import Step
-from engine.steps.branching import Reject
+from engine.steps.branching import AbSplit, Reject
 from engine.steps.sending import Outgoing, Send
 from engine.steps.wait_for import WaitFor
 from engine.workflows.setup import setup_of
@@ -116,6 +116,8 @@ class Script:
                 label = step.branch_labels[row.outcome == "else"]
                 if isinstance(step, Send):
                     return f"The {step.noun} was {label.lower()}", None
+                if isinstance(step, AbSplit):
+                    return f"Put in {_lower(label)} of the A/B test", None
                 came_close = isinstance(step, WaitFor) and row.outcome == "else" and "saw" in detail
                 return (
                     f"{_past(sentence)}. {label}.",

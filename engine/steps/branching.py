@@ -85,10 +85,10 @@ class AbSplit(Step):
 
     @property
     def branch_labels(self) -> tuple[str, str]:
-        return f"A: {self.percent:g}%", f"B: {100 - self.percent:g}%"
+        return "Group A", "Group B"
 
     def describe(self, scope: Scope) -> str:
-        return f"Split members {self.percent:g}/{100 - self.percent:g}"
+        return f"Split members {self.percent:g}% to A and {100 - self.percent:g}% to B"
 
     async def run(self, visit: "Visit") -> Outcome:
         drawn = percentile(visit.member.seed, visit.workflow.key, visit.step_id)

@@ -168,13 +168,13 @@ def test_the_no_show_recipe_is_live_in_four_clicks(page):
 def test_steps_are_dragged_folded_and_brought_back(open_page, owner):
     editor, page = Editor.importing(owner, TREE), open_page(owner, viewport=SCREEN, color_scheme="dark")
     page.goto("workflows/tree/edit")
-    card(page, "“a”").drag_to(page.get_by_role("group", name="B: 50%").locator(".plus"))
-    expect(page.get_by_role("group", name="B: 50%")).to_contain_text("“a”")
+    card(page, "“a”").drag_to(page.get_by_role("group", name="Group B").locator(".plus"))
+    expect(page.get_by_role("group", name="Group B")).to_contain_text("“a”")
     card(page, "“d”").hover()
     page.locator("[data-more=d]").click()
     page.get_by_role("button", name="Move to…").click()
     page.locator(".plus[data-before=c]").click()
-    expect(page.get_by_role("group", name="A: 50%")).to_contain_text("“d”")
+    expect(page.get_by_role("group", name="Group A")).to_contain_text("“d”")
     assert outline(editor.draft["steps"]) == [("ab", ["b", "d", "c"], ["a"])]
 
     card(page, "Split members").click()

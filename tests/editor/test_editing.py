@@ -142,7 +142,7 @@ def test_an_old_version_is_restored_as_the_draft_and_that_can_be_undone(editor, 
     editor.publish()
     editor.fill("a", {"tag": "unpublished"})
     latest = editor.draft
-    assert "Removed Split members 50/50" in " ".join(
+    assert "Removed Split members 50% to A and 50% to B" in " ".join(
         owner.page(f"/workflows/{editor.key}/versions").text.split()
     )
     owner.post(

@@ -41,6 +41,7 @@ class Arm:
     branch: str
     label: str
     cards: list[Card]
+    is_yes: bool  # neither side of an A/B test is
 
     @property
     def ends(self) -> bool:
@@ -122,7 +123,12 @@ def _card(place: Place) -> Card:
         return Card(step_id, "Unknown step", "circle-question-mark", "danger", None, _worded(place.problems))
     labels = _branch_labels(place) or (("Yes", "No") if place.branches else None)
     arms = [
-        Arm(branch, label, _cards(place.branches.get(branch, [])))
+        Arm(
+            branch,
+            label,
+            _cards(place.branches.get(branch, [])),
+            branch == "then" and step_type != "ab_split",
+        )
         for branch, label in zip(BRANCHES, labels or (), strict=False)
     ]
     return Card(
