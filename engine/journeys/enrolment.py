@@ -20,6 +20,7 @@ from engine.models.rows import fetch
 from engine.models.workflows import Workflow
 from engine.records.intake import Receipt, accept
 from engine.records.parsing import MAX_EVENTS, NewEvent
+from engine.steps.patterns import Trigger
 from engine.workflows.setup import LiveWorkflow, Setup, setup_of
 
 _ANYONE: Json = {"field": "member.status", "operator": "not_empty"}
@@ -45,6 +46,14 @@ def trigger_member(
     return accept(session, [event], source=source, clock=lambda: now)
 
 
+def obstacle_to_enrolling(trigger: Trigger) -> str | None:
+    if trigger.event == "date.reached":
+        return "Existing members enter this workflow by themselves, when their date comes."
+    if trigger.record and trigger.event != "booking.created":
+        return f"Each journey needs its own {trigger.record}, so existing members cannot be enrolled."
+    return None
+
+
 def enrolments(
     session: Session, workflow: Workflow, now: datetime, among: Collection[UUID] | None = None
 ) -> list[NewEvent]:
@@ -52,10 +61,8 @@ def enrolments(
     setup, db = setup_of(session), raw(session)
     live = _active(setup, workflow)
     trigger = live.graph.settings.trigger
-    if trigger.record and trigger.event != "booking.created":
-        raise Conflict(
-            f"This workflow needs a {trigger.record} from its trigger, so existing members cannot be enrolled."
-        )
+    if obstacle := obstacle_to_enrolling(trigger):
+        raise Conflict(obstacle)
     member_ids = _eligible(session, setup, live, now, among)
     candidates: list[tuple[UUID, Record | None]] = [(member_id, None) for member_id in member_ids]
     if trigger.record:
@@ -118,8 +125,6 @@ def _eligible(
 ) -> list[UUID]:
     settings = live.graph.settings
     trigger = settings.trigger
-    if trigger.event == "date.reached":
-        raise Conflict("Existing members enter this workflow by themselves, when their date comes.")
     parts: list[Any] = [_ANYONE]
     if settings.purpose == "marketing":
         parts.append({"field": "member.status", "operator": "eq", "value": "subscribed"})

@@ -48,6 +48,13 @@ def running(session, owner):
     return running
 
 
+@pytest.mark.parametrize(("event", "offered"), [("booking.created", True), ("order.completed", False)])
+def test_enrolling_is_promised_only_where_it_is_possible(session, owner, event, offered):
+    save_document(session, "main", flow(EMAIL, trigger={"event": event}), "Test", utcnow())
+    session.commit()
+    assert ("you can enrol existing members" in Editor(owner, "main").review()) == offered
+
+
 def statuses(session):
     session.expire_all()
     return sorted(session.scalars(select(Journey.status)))

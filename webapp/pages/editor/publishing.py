@@ -6,6 +6,7 @@ from wtforms import BooleanField, IntegerField, RadioField
 from wtforms.widgets import HiddenInput
 
 from engine.errors import Conflict, Invalid
+from engine.journeys.enrolment import obstacle_to_enrolling
 from engine.messages.routes import NOUNS, channels_without_provider
 from engine.models.base import utcnow
 from engine.steps.sending import Send
@@ -54,6 +55,7 @@ def review(workflow_key: str) -> ResponseReturnValue:
         changes=differences(live, workflow.draft, workflow.key, setup.definitions) if live else [],
         forecast=forecast(session(), workflow, utcnow()),
         unsent=_unsent(tree),
+        can_enrol=tree.review.trigger and not obstacle_to_enrolling(tree.review.trigger),
         overtaken=request.args.get("revision", workflow.draft_revision, int) != workflow.draft_revision,
     )
 
