@@ -21,12 +21,14 @@ from engine.records.parsing import NewEvent
 from engine.steps.base import problems_of
 from engine.workflows.setup import definitions_of
 
+PERSONAL_TEXTS = ("headline", "body", "thanks")
+
 
 def check_page(content: LandingContent, definitions: Definitions) -> None:
     """A page outlives its journey, so its text can use only the member and the studio."""
     problems = [
         problem
-        for name in ("headline", "body", "thanks")
+        for name in PERSONAL_TEXTS
         for problem in problems_of(
             f"/{name}", lambda source: text_of(source).check(Scope(definitions)), getattr(content, name)
         )

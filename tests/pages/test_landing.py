@@ -1,7 +1,9 @@
 import re
 
 import pytest
+from sqlalchemy import select
 
+from engine.models.studios import Page
 from tests.admin.fixtures import parsed
 from tests.api.client import event
 from tests.pages.editors import question, save
@@ -45,6 +47,17 @@ def test_the_page_greets_its_member_and_their_name_stays_text(link, visitor, api
     assert page.strong and not page.select("i, em, a, script")
     assert submissions(api) == []
     assert visitor.get(link[:-1]).status_code == 404
+
+
+def test_the_editor_names_details_as_the_composer_does(owner, session):
+    typed = 'Hi {{ First name or "there" }}'
+    save(owner, "/pages/new", headline=typed, body=typed)
+    assert session.scalar(select(Page)).content["body"] == 'Hi {{ member.first_name | default("there") }}'
+    editor = parsed(owner.get(owner.home + "/pages/offer/edit"))
+    assert editor.select_one("#body").text.strip() == editor.select_one("#headline")["value"] == typed
+    offered = [button.text for button in editor.select("[data-insert]")]
+    assert "First name" in offered and "Class" not in offered
+    assert typed in parsed(owner.get(owner.home + "/pages")).main.text
 
 
 def test_an_answer_counts_once_fills_fields_and_starts_the_follow_up(link, visitor, api, owner):

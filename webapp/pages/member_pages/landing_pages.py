@@ -1,18 +1,23 @@
 """Making landing pages."""
 
+from collections.abc import Callable
+
 from flask import render_template
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 from wtforms import BooleanField
 
+from engine.conditions.facts import Scope
+from engine.models.base import Json
 from engine.models.members import Member
 from engine.models.rows import plain
 from engine.models.studios import Page
 from engine.pages.content import LandingContent
-from engine.pages.landing import check_page
+from engine.pages.landing import PERSONAL_TEXTS, check_page
 from engine.workflows.setup import definitions_of
 from webapp import access
 from webapp.extensions import session
+from webapp.pages.editor.composer.details import as_read, as_stored, detail_options
 from webapp.pages.member_pages import editing, personal_links
 from webapp.pages.member_pages.answering import AnswerForm
 from webapp.pages.member_pages.editing import ContentForm
@@ -30,7 +35,7 @@ class PageForm(ContentForm):
 @access.staff
 def index() -> str:
     pages = session().scalars(select(Page).order_by(Page.name)).all()
-    return render_template("pages/admin/landing_pages.html", pages=pages)
+    return render_template("pages/admin/landing_pages.html", pages=pages, as_read=as_read)
 
 
 @blueprint.get("/<page_key>/preview")
@@ -44,13 +49,18 @@ def preview(page_key: str) -> ResponseReturnValue:
 
 def _edit(page: Page | None) -> ResponseReturnValue:
     before = LandingContent(**page.content if page else {}).model_dump()
-    form = PageForm.showing(page.name if page else None, before)
+    form = PageForm.showing(page.name if page else None, _reworded(before, as_read))
+    definitions = definitions_of(session())
     if form.wants_saving():
         with form.showing_refusals():
-            content = LandingContent(**form.content(before))
-            check_page(content, definitions_of(session()))
+            content = LandingContent(**_reworded(form.content(before), as_stored))
+            check_page(content, definitions)
             return editing.save(Page, page, NOUN, form.data["name"], content)
-    return form.render("pages/admin/landing_page.html", page=page)
+    return form.render("pages/admin/landing_page.html", page=page, details=detail_options(Scope(definitions)))
+
+
+def _reworded(content: Json, reword: Callable[[str], str]) -> Json:
+    return content | {name: reword(content[name]) for name in PERSONAL_TEXTS}
 
 
 editing.add_shared_routes(blueprint, Page, NOUN, _edit)
