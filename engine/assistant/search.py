@@ -16,6 +16,7 @@ _SAME = {
     "welcome": "join joins joined signup signs newcomer",
     "visit": "come came coming comes return returns attend attended",
     "quiet": "inactive lapsed dormant absent away",
+    "win": "inactive lapsed absent away while lately stopped",
     "pack": "package pass punch",
     "payment": "card declined billing charge",
     "failed": "declined bounces",

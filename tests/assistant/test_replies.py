@@ -127,6 +127,7 @@ def test_names_that_the_studio_has_never_used_are_pointed_out():
     ("words", "key"),
     [
         ("say happy birthday", "birthday"),
+        ("write to people who have not been in for a while", "win-back"),
         ("remind people before their class", "class-reminder"),
         ("when a card is declined", "failed-payment"),
         ("someone misses a class they booked", "no-show"),
