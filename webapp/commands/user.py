@@ -16,7 +16,10 @@ def reset(email: str) -> None:
     with open_session() as session:
         user = find_user(session, email)
         if user is None:
-            raise click.ClickException(f"No account has the address {email}.")
+            raise click.ClickException(
+                f"No account has the address {email}. For an owner who has not joined yet, "
+                "`regulars studio invite SLUG` prints a new invitation."
+            )
         link = reset_link(session, user)
         session.commit()
     click.echo(link)

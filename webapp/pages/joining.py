@@ -52,7 +52,8 @@ def first_studio(token: str) -> ResponseReturnValue:
     if not may_set_up(session(), token):
         abort(
             410,
-            "It was used or has expired. Sign in, or restart Regulars for a new link.",
+            "It has expired, or a studio exists already. Sign in, or use your invitation. With no studio yet, "
+            "restart Regulars for a new link.",
         )
     form = FirstStudioForm()
     if form.validate_on_submit():
