@@ -1,5 +1,6 @@
 """One of everything that an address can name, in the demo studio."""
 
+from copy import deepcopy
 from datetime import timedelta
 from functools import cache
 
@@ -23,6 +24,7 @@ from engine.models.pages import Signup
 from engine.models.studios import Studio
 from engine.models.tenancy import scope_to
 from engine.workflows.drafts import find_workflow, save_document
+from engine.workflows.edits import find_step
 from engine.workflows.lifecycle import publish
 from engine.workflows.setup import changing_setup
 from tests.admin.routes import SAMPLES, saved
@@ -39,6 +41,7 @@ def make_samples(session):
     owner.is_operator = True
     publish(session, save_document(session, LONG, _long_workflow(), "Mara", now), "Mara", now)
     save_document(session, LONG, _long_workflow() | {"entry": "once"}, "Mara", now)
+    _shorten_wait(session, now)
     small = cache(lambda name: SAMPLES[name](session, small))
     with changing_setup(session, now):
         samples = {name: small(name) for name in _SMALL}
@@ -96,6 +99,13 @@ def _long_workflow():
         steps.append({"id": f"split-{n}", "type": "split", "if": visits(n + 1), **branches})
         steps.append({"id": f"delay-{n}", "type": "delay", "for": {"days": 1}})
     return {"name": "A hundred steps", **flow("custom.go", *steps)}
+
+
+def _shorten_wait(session, now):
+    """Gives the publish dialog the most journeys whose waits it must work out again."""
+    draft = deepcopy(find_workflow(session, "win-back").draft)
+    find_step(draft, "two-weeks")["for"] = {"days": 7}
+    save_document(session, "win-back", draft, "Mara", now)
 
 
 def _finished_backtest(session, now):
