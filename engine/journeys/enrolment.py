@@ -63,19 +63,23 @@ def enrolments(
     trigger = live.graph.settings.trigger
     if obstacle := obstacle_to_enrolling(trigger):
         raise Conflict(obstacle)
-    member_ids = _eligible(session, setup, live, now, among)
-    candidates: list[tuple[UUID, Record | None]] = [(member_id, None) for member_id in member_ids]
+    candidates: list[tuple[UUID, Record | None]]
     if trigger.record:
         upcoming = fetch(
             db,
             Booking,
-            """WHERE member_id = ANY(%b) AND state = 'booked' AND starts_at > %s AND NOT EXISTS (
+            """JOIN members m ON m.id = t.member_id
+               WHERE m.studio_id = %s AND state = 'booked' AND starts_at > %s AND NOT EXISTS (
                    SELECT FROM journeys j WHERE j.member_id = t.member_id AND j.workflow_id = %s
                    AND j.memory #>> '{trigger,record_id}' = t.external_id AND j.reason IS DISTINCT FROM 'deactivated')
-               ORDER BY starts_at, external_id""",
-            [member_ids, now, workflow.id],
+               ORDER BY starts_at, t.external_id""",
+            [workflow.studio_id, now, workflow.id],
         )
-        candidates = [(booking.member_id, booking) for booking in upcoming]
+        booked = {booking.member_id for booking in upcoming}
+        eligible = set(_eligible(session, setup, live, now, booked if among is None else booked & {*among}))
+        candidates = [(booking.member_id, booking) for booking in upcoming if booking.member_id in eligible]
+    else:
+        candidates = [(member_id, None) for member_id in _eligible(session, setup, live, now, among)]
     if trigger.condition:
         candidates = _meeting(session, setup, trigger.condition, candidates, now)
     if live.graph.settings.entry != "every_time":
