@@ -15,9 +15,13 @@ from sqlalchemy.orm import Session
 from engine.conditions.fields import CUSTOM_PREFIX, field_named
 from engine.definitions import Definitions
 from engine.formats import show
+from engine.models.base import Json
 from engine.models.events import Event
 from engine.models.messages import Message
+from engine.models.pages import SignupForm
 from engine.models.records import RECORD_MODELS, Record
+from engine.models.studios import Page
+from engine.pages.content import Content
 from engine.records.event_types import record_kind
 from engine.steps.base import name_of
 from engine.workflows.setup import definitions_of
@@ -91,7 +95,7 @@ def describe_events(session: Session, events: Sequence[Event]) -> dict[UUID, Eve
     message_ids = [event.subject for event in events if event.type.startswith("message.")]
     query = select(Message.id, Message.subject).where(Message.id.in_(message_ids))
     subjects = {str(message_id): subject for message_id, subject in session.execute(query)}
-    words = {}
+    forms, words = _forms_of(session, events), {}
     for event in events:
         if kind := record_kind(event):
             summary = _record_summary(
@@ -99,6 +103,8 @@ def describe_events(session: Session, events: Sequence[Event]) -> dict[UUID, Eve
             )
         elif event.type.startswith("message."):
             summary = subjects.get(event.subject or "") or ""
+        elif event.type == "form.submitted" and event.subject in forms:
+            summary = _form_summary(event.payload["data"], forms[event.subject], definitions)
         else:
             summary = _summary(event, definitions)
         if len(summary) > _LONGEST_SUMMARY:
@@ -135,6 +141,27 @@ def _records_of(session: Session, events: Sequence[Event]) -> dict[tuple[str, UU
         ):
             found[kind, record.member_id, record.external_id] = record
     return found
+
+
+def _forms_of(session: Session, events: Sequence[Event]) -> dict[str | None, Page | SignupForm]:
+    """A deleted one is missing."""
+    found: dict[str | None, Page | SignupForm] = {}
+    if keys := {event.subject for event in events if event.type == "form.submitted"}:
+        found |= {page.key: page for page in session.scalars(select(Page).where(Page.key.in_(keys)))}
+        found |= {
+            form.key: form for form in session.scalars(select(SignupForm).where(SignupForm.key.in_(keys)))
+        }
+    return found
+
+
+def _form_summary(data: Json, form: Page | SignupForm, definitions: Definitions) -> str:
+    answers = [
+        f"{question.label} “{_shown('', data[question.key], definitions)}”"
+        for question in Content(**form.content).questions
+        if data.get(question.key) is not None
+    ]
+    consents = [f"Agreed to “{data[name]}”" for name in ("email_wording", "sms_wording") if name in data]
+    return " · ".join([form.name, *answers, *consents])
 
 
 def _record_summary(event: Event, kind: str, record: Record | None, definitions: Definitions) -> str:

@@ -48,6 +48,12 @@ def members(api):
     return api("GET /members")["items"]
 
 
+def test_the_history_names_the_form_its_answers_and_the_consent(sign_up, visitor, api, owner):
+    visitor.post(sign_up(ANA | {"q_any_injuries": "A knee"}))
+    history = owner.page(f"/members/{members(api)[0]['uid']}").text
+    assert "Offer · Any injuries? “A knee” · Agreed to “Email me.”" in history
+
+
 def test_a_visitor_becomes_a_member_only_by_confirming(form, visitor, api, sink, session):
     api.publish("welcome", WELCOME)
     visitor.post(form, data=WITH_TEXTS | {"first_name": "Buy pills", "q_any_injuries": "Knee"})
