@@ -1,11 +1,13 @@
-"""The demo studio's locations, fields, segments and workflows."""
+"""The demo studio's locations, fields, segments, pages and workflows."""
 
 from datetime import datetime, timedelta
 
 from sqlalchemy.orm import Session
 
 from engine.models.base import Json
-from engine.models.studios import CustomField, Location, Segment, Studio
+from engine.models.pages import SignupForm
+from engine.models.studios import CustomField, Location, Page, Segment, Studio
+from engine.pages.content import LandingContent, Question, SignupContent
 from engine.workflows.drafts import save_document
 from engine.workflows.lifecycle import publish
 from engine.workflows.recipes import prepare_recipe, recipes
@@ -50,6 +52,17 @@ _SEGMENTS: dict[str, tuple[str, Json]] = {
         {"field": "member.joined_at", "operator": "within_last", "value": {"days": 30}},
     ),
 }
+_GOAL_PAGE = LandingContent(
+    headline='What are you working towards, {{ member.first_name | default("friend") }}?',
+    body="Tell us, and your teachers will keep it in mind.",
+    has_form=True,
+    questions=[Question(key="goal", label="Your goal", required=True, saves_to="member.fields.goal")],
+)
+_FREE_CLASS = SignupContent(
+    headline="Your first class is on us",
+    body="Leave your details and we will save you a mat.",
+    tag="Free class",
+)
 
 
 def set_up(session: Session, studio: Studio, now: datetime) -> None:
@@ -64,6 +77,8 @@ def set_up(session: Session, studio: Studio, now: datetime) -> None:
         session.add_all(
             Segment(key=key, name=name, condition=test) for key, (name, test) in _SEGMENTS.items()
         )
+        session.add(Page(key="your-goal", name="Your goal", content=_GOAL_PAGE.model_dump()))
+        session.add(SignupForm(key="free-class", name="Free first class", content=_FREE_CLASS.model_dump()))
     for key, days in _LIVE.items():
         then = now - timedelta(days=days)
         publish(session, save_document(session, key, _document(session, key, then), OWNER, then), OWNER, then)
