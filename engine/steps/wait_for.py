@@ -57,8 +57,10 @@ class WaitFor(EventPattern, Step):
                 else ""
             )
             limit = f", at the latest {offset}{anchors_in(scope)[self.anchor]}"
+        elif self.max_wait is None:
+            limit = ""
         else:
-            limit = "" if self.max_wait is None else f", for up to {self.max_wait}"
+            limit = f", for up to {self.max_wait}" if self.max_wait else ", giving up at once"
         return f"Wait until the member {event}{self.describe_if(scope.definitions)}{limit}"
 
     def check(self, scope: Scope) -> Iterator[Problem]:
