@@ -31,7 +31,6 @@ class Member(StudioOwned):
         # Each part of an import asks which zones are in use.
         Index(None, "studio_id", "timezone", postgresql_where=text("timezone IS NOT NULL")),
         Index("members_search_idx", text(SEARCH_WORDS), postgresql_using="gin"),
-        Index(None, "studio_id", "timezone", postgresql_where=text("timezone IS NOT NULL")),
         Index(
             "members_not_subscribed_idx",
             "studio_id",

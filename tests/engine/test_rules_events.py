@@ -234,14 +234,16 @@ def test_4_only_a_new_members_member_created_welcomes(play):
 def test_4_a_new_id_adopts_the_one_member_without_an_id(play, session, namesakes, adopted):
     simulation = play(flow("custom.go", email("Hi")), until="1").simulation
     session.add_all(
-        Member(email="Cy@example.com", unsubscribed_at=simulation.start) for _ in range(namesakes)
+        Member(email="Cy@example.com", source="form", unsubscribed_at=simulation.start)
+        for _ in range(namesakes)
     )
     simulation.post(
         [event("custom.go", person("cy")), event("custom.go", person("cy2", email="cy@example.com"))]
     )
     simulation.time.work()
-    members = {m.external_id: m.status for m in session.scalars(select(Member))}
-    assert (members["cy"], members["cy2"]) == ("unsubscribed" if adopted else "subscribed", "subscribed")
+    with_history = session.scalars(select(Member).filter_by(source="form")).all()
+    assert [m.external_id for m in with_history] == (["cy"] if adopted else [None, None])
+    assert {m.status for m in with_history} == {"unsubscribed"}
 
 
 def test_5_an_old_event_updates_records_and_starts_nothing(play):
