@@ -95,7 +95,7 @@ def describe_events(session: Session, events: Sequence[Event]) -> dict[UUID, Eve
     message_ids = [event.subject for event in events if event.type.startswith("message.")]
     query = select(Message.id, Message.subject).where(Message.id.in_(message_ids))
     subjects = {str(message_id): subject for message_id, subject in session.execute(query)}
-    forms, words = _forms_of(session, events), {}
+    words = {}
     for event in events:
         if kind := record_kind(event):
             summary = _record_summary(
@@ -103,8 +103,8 @@ def describe_events(session: Session, events: Sequence[Event]) -> dict[UUID, Eve
             )
         elif event.type.startswith("message."):
             summary = subjects.get(event.subject or "") or ""
-        elif event.type == "form.submitted" and event.subject in forms:
-            summary = _form_summary(event.payload["data"], forms[event.subject], definitions)
+        elif event.type == "form.submitted" and (form := definitions.forms.get(event.subject or "")):
+            summary = _form_summary(event.payload["data"], form, definitions)
         else:
             summary = _summary(event, definitions)
         if len(summary) > _LONGEST_SUMMARY:
@@ -140,17 +140,6 @@ def _records_of(session: Session, events: Sequence[Event]) -> dict[tuple[str, UU
             select(model).where(tuple_(model.member_id, model.external_id).in_(keys))
         ):
             found[kind, record.member_id, record.external_id] = record
-    return found
-
-
-def _forms_of(session: Session, events: Sequence[Event]) -> dict[str | None, Page | SignupForm]:
-    """A deleted one is missing."""
-    found: dict[str | None, Page | SignupForm] = {}
-    if keys := {event.subject for event in events if event.type == "form.submitted"}:
-        found |= {page.key: page for page in session.scalars(select(Page).where(Page.key.in_(keys)))}
-        found |= {
-            form.key: form for form in session.scalars(select(SignupForm).where(SignupForm.key.in_(keys)))
-        }
     return found
 
 

@@ -23,7 +23,7 @@ from engine.models.members import Member
 from engine.models.messages import PREVIEW, Message
 from engine.models.workflows import Workflow
 from engine.steps.patterns import Trigger
-from engine.text import counted, fold
+from engine.text import counted
 
 MOST_OCCASIONS = 15
 _NOT_RUNNING = {
@@ -141,7 +141,7 @@ def _concerns(workflow: Workflow, trigger: Trigger | None) -> ColumnElement[bool
     if trigger is None or trigger.event in ("date.reached", "workflow.started"):
         return addressed
     types = [trigger.event, *(["waitlist.promoted"] if trigger.event == "booking.created" else [])]
-    subject = fold(trigger.tag) if trigger.tag else trigger.field or trigger.segment
+    subject = trigger.event_subject
     return addressed | (Event.type.in_(types) & (Event.subject == subject if subject else True))
 
 

@@ -11,7 +11,7 @@ class EventType:
     # Completes "When a member ...".
     phrase: str
     record: str | None = None
-    # The setting by which a trigger narrows it down: tag, field or segment.
+    # The setting by which a trigger narrows it down: tag, field, segment or form.
     narrowed_by: str | None = None
     # Counts towards member.last_active_at.
     own_doing: bool = False
@@ -46,7 +46,7 @@ EVENT_TYPES = {
     "field.changed": EventType("has a field change", narrowed_by="field", internal=True),
     "segment.entered": EventType("enters a segment", narrowed_by="segment", internal=True),
     "date.reached": EventType("reaches a date", narrowed_by="field", internal=True),
-    "form.submitted": EventType("submits a form", own_doing=True, internal=True),
+    "form.submitted": EventType("submits a form", narrowed_by="form", own_doing=True, internal=True),
     "message.opened": EventType("opens an email", own_doing=True, internal=True),
     "message.clicked": EventType("clicks a link in a message", own_doing=True, internal=True),
     "message.bounced": EventType("has an email bounce", internal=True),

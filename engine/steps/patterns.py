@@ -56,6 +56,9 @@ class EventPattern(Shape):
     tag: Label | None = Field(None, description="For `tag.added` and `tag.removed`: the tag.")
     field: Label | None = Field(None, description="For `field.changed` and `date.reached`: the field.")
     segment: Key | None = Field(None, description="For `segment.entered`: the segment's key.")
+    form: Key | None = Field(
+        None, description="For `form.submitted`: a sign-up form's or landing page's key."
+    )
 
     @property
     def kind(self) -> EventType:
@@ -69,17 +72,21 @@ class EventPattern(Shape):
             return self.field.partition(".")[0]
         return self.kind.record
 
+    @property
+    def event_subject(self) -> str | None:
+        """The subject that an event must have, if the pattern names one."""
+        return fold(self.tag) if self.tag else self.field or self.segment or self.form
+
     def fits(self, event: Event) -> bool:
         """Leaves the condition aside."""
-        subject = fold(self.tag) if self.tag else self.field or self.segment
-        return counts_as(event.type, self.event) and (subject is None or subject == event.subject)
+        return counts_as(event.type, self.event) and self.event_subject in (None, event.subject)
 
     def scope_of_event(self, scope: Scope) -> Scope:
         return replace(scope, records=(self.record,), has_event=True)
 
     def check_pattern(self, scope: Scope) -> Iterator[Problem]:
         narrowed_by, definitions = self.kind.narrowed_by, scope.definitions
-        for name in ("tag", "field", "segment"):
+        for name in ("tag", "field", "segment", "form"):
             if getattr(self, name) is not None and name != narrowed_by:
                 yield Problem(f"/{name}", f"The event {self.event} has no “{name}”.")
         if narrowed_by == "segment" and self.segment not in definitions.segments:
@@ -87,6 +94,8 @@ class EventPattern(Shape):
                 "/segment",
                 f"There is no segment {quoted(self.segment)}." if self.segment else "Choose a segment.",
             )
+        if narrowed_by == "form" and self.form and self.form not in definitions.forms:
+            yield Problem("/form", f"There is no form {quoted(self.form)}.")
         if narrowed_by == "field":
             is_date = self.event == "date.reached"
             choices = date_fields(definitions) if is_date else changeable_fields(definitions)
@@ -105,6 +114,8 @@ class EventPattern(Shape):
             words = words.replace("a tag", f"the tag “{self.tag}”")
         elif self.segment:
             words = f"enters the segment {name_of(definitions.segments, self.segment)}"
+        elif self.form:
+            words = f"submits the form {name_of(definitions.forms, self.form)}"
         elif self.field and (field := field_named(self.field, definitions)):
             words = (
                 f"reaches their {field.label}"

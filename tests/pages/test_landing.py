@@ -61,7 +61,10 @@ def test_the_editor_names_details_as_the_composer_does(owner, session):
 
 
 def test_an_answer_counts_once_fills_fields_and_starts_the_follow_up(link, visitor, api, owner):
-    assert "submits a form" in owner.post(f"{owner.home}/pages/offer/follow-up", follow_redirects=True).text
+    assert (
+        "submits the form “Offer”"
+        in owner.post(f"{owner.home}/pages/offer/follow-up", follow_redirects=True).text
+    )
     draft = api("GET /workflows/follow-up-offer")["draft"] | {"steps": [{"type": "add_tag", "tag": "keen"}]}
     api("PUT /workflows/follow-up-offer", draft | {"entry": "every_time"})
     api("POST /workflows/follow-up-offer/publish")

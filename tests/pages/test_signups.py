@@ -48,6 +48,19 @@ def members(api):
     return api("GET /members")["items"]
 
 
+def test_a_workflow_listens_to_one_form_or_to_any(sign_up, visitor, api, owner):
+    save_form(owner, name="Other")
+    for key, chosen in {"offer": {"form": "offer"}, "other": {"form": "other"}, "any": {}}.items():
+        trigger = {"event": "form.submitted", **chosen}
+        api.publish(key, {"entry": "once", "trigger": trigger, "steps": [{"type": "add_tag", "tag": key}]})
+    visitor.post(sign_up())
+    assert sorted(members(api)[0]["tags"]) == ["Newsletter", "any", "offer"]
+    owner.post(f"{owner.home}/forms/other/delete")
+    choices = owner.page("/workflows/any/edit/panel?step=@trigger").select("select[name=form] option")
+    assert [option.text for option in choices] == ["Any form", "Offer", "Other"]
+    api("PUT /workflows/any", WELCOME | {"trigger": {"event": "form.submitted", "form": "gone"}}, 422)
+
+
 def test_the_history_names_the_form_its_answers_and_the_consent(sign_up, visitor, api, owner):
     visitor.post(sign_up(ANA | {"q_any_injuries": "A knee"}))
     history = owner.page(f"/members/{members(api)[0]['uid']}").text

@@ -52,7 +52,7 @@ def pretend(state: MemberState, pattern: EventPattern, record_id: str | None) ->
         if pattern.kind.narrowed_by == "tag":
             tag = pattern.tag or "example"
             return [event(pattern.event, fold(tag), {"tag": tag})]
-        return [event(pattern.event, pattern.field or pattern.segment, {})]
+        return [event(pattern.event, pattern.event_subject, {})]
     if record_id:
         return [event(pattern.event, record_id, {kind: {}})]
     record_id, payload = str(new_id()), {kind: _attributes(state, kind, pattern), "record": kind}

@@ -147,11 +147,10 @@ def save(model: type[Row], page: Row | None, noun: str, name: str, content: Cont
 def _start_follow_up(page: Keyed) -> ResponseReturnValue:
     """A draft whose trigger is this page's form."""
     name = f"Follow up: {page.name}"
-    condition = {"field": "event.data.page", "operator": "eq", "value": page.key}
     draft = {
         "name": name,
         "entry": "once",
-        "trigger": {"event": "form.submitted", "if": condition},
+        "trigger": {"event": "form.submitted", "form": page.key},
         "steps": [],
     }
     key = key_from(name, definitions_of(session()).workflow_names, "workflow")

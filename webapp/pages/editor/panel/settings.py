@@ -124,6 +124,9 @@ def _editor_for(key: str, info: FieldInfo, scope: Scope) -> Input:
             return ConditionInput(label, scope)
         case "tag":
             return Text(label, terms("tag"))
+        case "form":
+            forms = {key: form.name for key, form in definitions.forms.items()}
+            return Choice(label, forms, "Any form", optional=True)
         case "time":
             return Text(label, kind="time")
         case "weekdays":
@@ -155,7 +158,7 @@ def _of_pattern(shape: type[EventPattern], raw: Json, scope: Scope) -> dict[str,
     kind = event_type(event)
     chooser = EventChoice("Wait until the member", ("date.reached", "workflow.started"))
     settings: dict[str, Setting | None] = dict.fromkeys(
-        ("event", "tag", "field", "segment", "same_record", "before", "after", "time", "if")
+        ("event", "tag", "field", "segment", "form", "same_record", "before", "after", "time", "if")
     )
     settings["event"] = Setting("event", chooser if waits else EventChoice(label_of("event")))
     if kind and kind.narrowed_by == "field":
