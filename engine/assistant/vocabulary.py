@@ -75,6 +75,7 @@ def described(definitions: Definitions, terms: Terms) -> Json:
         "segments": definitions.segments,
         "templates": definitions.templates,
         "pages": definitions.pages,
+        "forms": definitions.forms,
         "endpoints": definitions.endpoints,
     }
     names = {

@@ -143,7 +143,10 @@ def _eligible(
         f"""SELECT m.id FROM {{source}} WHERE {{test}} AND (%(among)b::uuid[] IS NULL OR m.id = ANY(%(among)b::uuid[]))
             AND NOT EXISTS (SELECT FROM journeys j
                 WHERE j.member_id = m.id AND j.workflow_id = %(workflow)s AND {rival})
+            AND (%(form)s::text IS NULL OR EXISTS (SELECT FROM events e
+                WHERE e.member_id = m.id AND e.type = 'form.submitted' AND e.subject = %(form)s))
             ORDER BY m.id""",
+        form=trigger.form,
         among=None if among is None else list(among),
         workflow=live.id,
     )

@@ -61,6 +61,18 @@ def test_a_workflow_listens_to_one_form_or_to_any(sign_up, visitor, api, owner):
     api("PUT /workflows/any", WELCOME | {"trigger": {"event": "form.submitted", "form": "gone"}}, 422)
 
 
+def test_enrolling_takes_only_those_who_submitted_the_form(sign_up, visitor, api, owner):
+    visitor.post(sign_up())
+    api.send(event(member={"id": "ben", "email": "ben@example.com"}))
+    trigger = {"event": "form.submitted", "form": "offer"}
+    api.publish("late", {"entry": "once", "trigger": trigger, "steps": [{"type": "add_tag", "tag": "late"}]})
+    owner.post(f"{owner.home}/workflows/late/enrol")
+    assert {each["email"]: "late" in each["tags"] for each in members(api)} == {
+        "ana@example.com": True,
+        "ben@example.com": False,
+    }
+
+
 def test_the_history_names_the_form_its_answers_and_the_consent(sign_up, visitor, api, owner):
     visitor.post(sign_up(ANA | {"q_any_injuries": "A knee"}))
     history = owner.page(f"/members/{members(api)[0]['uid']}").text
