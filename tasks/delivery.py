@@ -15,10 +15,10 @@ from dramatiq import Broker, Middleware, Worker
 from sqlalchemy.orm import Session
 
 from engine.database import begin_keyed_work, connect, raw
-from engine.messages.lane import Lane
-from engine.messages.outbox import next_sending
+from engine.messages.delivery.lane import Lane
+from engine.messages.delivery.outbox import next_sending
+from engine.messages.delivery.slots import give_up_abandoned, renew_leases
 from engine.messages.providers.smtp_pool import close_idle
-from engine.messages.slots import give_up_abandoned, renew_leases
 from engine.models.base import utcnow
 from engine.models.tenancy import scope_to
 from engine.settings import settings

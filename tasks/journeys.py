@@ -6,7 +6,7 @@ from uuid import UUID
 from engine.database import Connection, raw
 from engine.journeys import dispatch as engine
 from engine.journeys.segment_sweep import studios_to_sweep, sweep_segments
-from engine.messages.outbox import next_sending
+from engine.messages.delivery.outbox import next_sending
 from engine.models.base import utcnow
 from tasks.broker import actor, session_for, wake
 from tasks.heartbeat import BEAT_SECONDS, periodic

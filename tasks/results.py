@@ -1,8 +1,8 @@
 """Periodic jobs that keep results and lift up to date."""
 
 from engine.database import raw
-from engine.insight.counts import fold_deltas
-from engine.insight.measuring import measure_due
+from engine.insight.counting.counts import fold_deltas
+from engine.insight.counting.measuring import measure_due
 from engine.models.base import utcnow
 from tasks.broker import session_for, wake
 from tasks.heartbeat import periodic

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from engine.accounts import invitations
 from engine.accounts.tokens import LIFETIMES, Purpose, link_to
 from engine.formats import show
-from engine.messages.layout import Email
+from engine.messages.content.layout import Email
 from engine.messages.providers.hosts import links_reach
 from engine.messages.providers.smtp import installation_mail
 from engine.models.accounts import User

@@ -13,7 +13,7 @@ from engine.database import raw
 from engine.demo.lives import DAY, ZONE, make_lives, newcomers
 from engine.demo.playback import play
 from engine.demo.studio import HISTORY, set_up
-from engine.insight.measuring import measure_due
+from engine.insight.counting.measuring import measure_due
 from engine.journeys.rounds import Round
 from engine.models.base import utcnow
 from engine.models.members import Note, StaffTask

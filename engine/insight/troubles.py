@@ -9,8 +9,8 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from engine.database import raw
+from engine.insight.counting.results import results_of_each
 from engine.insight.feed import silent_since
-from engine.insight.results import results_of_each
 from engine.messages.alerts import Alert, sending_alerts
 from engine.messages.routes import channels_without_provider
 from engine.models.events import RefusedRequest, SetAside

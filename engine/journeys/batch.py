@@ -10,7 +10,7 @@ from engine.conditions.facts import Facts
 from engine.conditions.queries import Verdict, evaluate
 from engine.conditions.sql import Compiled
 from engine.database import Connection
-from engine.insight.tally import Tally
+from engine.insight.counting.tally import Tally
 from engine.journeys.downtime import Downtime
 from engine.models.base import Base
 from engine.models.events import Event

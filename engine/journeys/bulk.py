@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from engine.database import Connection
-from engine.insight.recounts import count_exits
+from engine.insight.counting.recounts import count_exits
 from engine.models.journeys import UNFINISHED
 from engine.models.rows import as_json
 from engine.models.workflows import Workflow

@@ -9,8 +9,8 @@ from engine.journeys.memory import Sighting
 from engine.journeys.questions import Question
 from engine.journeys.state import Cause, MemberState
 from engine.journeys.trip import Trip
-from engine.messages.rules import expiry_after_lateness, sending_window
-from engine.messages.text import Rendered, text_of
+from engine.messages.content.text import Rendered, text_of
+from engine.messages.delivery.rules import expiry_after_lateness, sending_window
 from engine.models.base import Base, Json
 from engine.models.events import Event
 from engine.models.messages import Message

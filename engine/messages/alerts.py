@@ -6,9 +6,9 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from engine.messages.delivery.slots import SHARED_ROUTE
 from engine.messages.providers.hosts import DEAD_LINKS, links_reach
 from engine.messages.routes import NOUNS, route_of
-from engine.messages.slots import SHARED_ROUTE
 from engine.models.messages import RouteState
 
 # A provider's hiccup is nobody's business.

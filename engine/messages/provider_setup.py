@@ -12,9 +12,9 @@ from engine.database import raw
 from engine.errors import Invalid
 from engine.keys import key_from
 from engine.messages.credentials import encrypt
+from engine.messages.delivery.route_states import start_afresh
 from engine.messages.providers.hosts import PRIVATE, vetted_address
 from engine.messages.providers.webhook import new_signing_secret
-from engine.messages.route_states import start_afresh
 from engine.messages.routes import CHANNEL_OF
 from engine.models.base import Json
 from engine.models.messages import Provider

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from engine.database import Connection, raw
 from engine.messages.credentials import decrypt
+from engine.messages.delivery.slots import SHARED_ROUTE
 from engine.messages.providers.base import Outcome, Parcel, Sender
 from engine.messages.providers.onesignal import OneSignal
 from engine.messages.providers.sendgrid import SendGrid
@@ -15,7 +16,6 @@ from engine.messages.providers.smtp import Smtp, installation_mail
 from engine.messages.providers.smtp_pool import Server
 from engine.messages.providers.twilio import Twilio
 from engine.messages.providers.webhook import Webhooks
-from engine.messages.slots import SHARED_ROUTE
 from engine.models.messages import PREVIEW, Provider
 from engine.models.rows import fetch
 from engine.workflows.setup import Setup, setup_of

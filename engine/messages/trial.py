@@ -6,10 +6,10 @@ from engine import values
 from engine.database import raw
 from engine.errors import Conflict, Invalid
 from engine.journeys.history import SKIP_REASONS
+from engine.messages.content.text import Rendered
 from engine.messages.providers.base import Parcel
 from engine.messages.routes import NOUNS, route_of
 from engine.messages.suppression import suppressed_among
-from engine.messages.text import Rendered
 from engine.operations.state import sending_is_held
 from engine.workflows.setup import definitions_of
 

@@ -26,7 +26,7 @@ class Count(StudioOwned):
     workflow_id: Mapped[UUID] = mapped_column(primary_key=True)
     day: Mapped[date] = mapped_column(primary_key=True)  # in the studio's zone
     place: Mapped[str] = mapped_column(primary_key=True)  # a step's id, a trial's key, or WHOLE
-    measure: Mapped[str] = mapped_column(primary_key=True)  # see engine.insight.tally
+    measure: Mapped[str] = mapped_column(primary_key=True)  # see engine.insight.counting.tally
     amount: Mapped[Decimal]
 
 

@@ -7,10 +7,10 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from engine.errors import Conflict, Invalid
+from engine.messages.content.text import Rendered
+from engine.messages.delivery.slots import INTERRUPTED
 from engine.messages.links import confirmation_url
 from engine.messages.routes import route_of
-from engine.messages.slots import INTERRUPTED
-from engine.messages.text import Rendered
 from engine.messages.trial import MaybeSent, send_transactional_email
 from engine.models.pages import Signup
 from engine.models.studios import Studio

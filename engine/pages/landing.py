@@ -9,8 +9,8 @@ from engine.conditions.facts import Facts, Scope
 from engine.database import raw
 from engine.definitions import Definitions
 from engine.errors import Invalid, Problem
-from engine.messages.rendering import render_for
-from engine.messages.text import Rendered, text_of
+from engine.messages.content.rendering import render_for
+from engine.messages.content.text import Rendered, text_of
 from engine.models.base import Json
 from engine.models.events import Event
 from engine.models.members import Member, PageLink

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from engine.database import Connection, Lock, lock_studio, raw
 from engine.errors import Conflict
-from engine.insight.recounts import uncount_member
+from engine.insight.counting.recounts import uncount_member
 from engine.models.accounts import AuditEntry
 from engine.models.erased import ErasedOptOut
 from engine.models.geocodes import Geocode

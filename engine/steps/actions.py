@@ -12,7 +12,7 @@ from engine.conditions.fields import CUSTOM_PREFIX, field_named
 from engine.conditions.wording import describe_value
 from engine.definitions import Definitions
 from engine.errors import Problem
-from engine.messages.text import text_of
+from engine.messages.content.text import text_of
 from engine.models.base import Json
 from engine.models.members import Note, PageLink, StaffTask
 from engine.records.merging import set_opt_out, set_tag

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from engine.conditions.facts import Scope
 from engine.errors import Problem
-from engine.messages.text import one_line
-from engine.messages.variables import check_variable
+from engine.messages.content.text import one_line
+from engine.messages.content.variables import check_variable
 from engine.models.base import Json
 from engine.shapes import Key, Shape
 

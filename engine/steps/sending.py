@@ -8,7 +8,7 @@ from pydantic import Field
 
 from engine.conditions.facts import Scope
 from engine.errors import Problem
-from engine.messages.text import Rendered, one_line, text_of
+from engine.messages.content.text import Rendered, one_line, text_of
 from engine.models.messages import Message
 from engine.records.attributes import MEMBER_ATTRIBUTES, RECORD_ATTRIBUTES
 from engine.shapes import Key, filled_text

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 from engine.conditions.fields import FIELDS
 from engine.conditions.operators import OPERATORS, OPERATORS_BY_TYPE
-from engine.messages.text import FILTERS
-from engine.messages.variables import TEXT_ONLY
+from engine.messages.content.text import FILTERS
+from engine.messages.content.variables import TEXT_ONLY
 from engine.records.attributes import RECORD_ATTRIBUTES
 from engine.records.event_types import EVENT_TYPES
 from engine.steps.catalogue import STEP_KINDS

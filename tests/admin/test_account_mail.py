@@ -11,7 +11,7 @@ from engine.models.messages import Message
 from engine.settings import settings
 from tests.admin.fixtures import PASSWORD, Client, parsed, unique_email
 from tests.installation import free_port
-from webapp.pages import sign_in
+from webapp.pages.accounts import sign_in
 
 
 @pytest.fixture

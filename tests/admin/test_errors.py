@@ -1,5 +1,5 @@
 from tests.admin.fixtures import parsed
-from webapp.pages import audit_log
+from webapp.pages.settings import audit_log
 
 SCRIPT = {"HX-Request": "true"}
 

@@ -8,7 +8,7 @@ from engine.accounts.tokens import digest
 from engine.models.accounts import Throttle, Token
 from engine.models.base import utcnow
 from tests.admin.fixtures import PASSWORD, Client, parsed, unique_email
-from webapp.pages import sign_in
+from webapp.pages.accounts import sign_in
 
 
 def signing_in(client, email, password=PASSWORD, **query):

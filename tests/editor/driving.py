@@ -4,7 +4,7 @@ import json
 import re
 from io import BytesIO
 
-from engine.insight.virtual_time import VirtualTime
+from engine.insight.scenarios.virtual_time import VirtualTime
 from engine.models.base import utcnow
 from engine.records.intake import accept
 from engine.records.parsing import parse_events

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pytest
 from sqlalchemy import text
 
-from engine.insight.scenario import Scenario
-from engine.insight.simulation import Simulation
+from engine.insight.scenarios.scenario import Scenario
+from engine.insight.scenarios.simulation import Simulation
 
 
 def when(short):

@@ -8,8 +8,8 @@ from random import Random
 import pytest
 from sqlalchemy import text
 
-from engine.insight.scenario import Scenario
-from engine.insight.simulation import Simulation
+from engine.insight.scenarios.scenario import Scenario
+from engine.insight.scenarios.simulation import Simulation
 from tests.engine.story import (
     after_class,
     at,

@@ -1,6 +1,6 @@
 import pytest
 
-from engine.insight.simulation import simulate
+from engine.insight.scenarios.simulation import simulate
 from engine.models.base import utcnow
 from engine.models.studios import Location
 from engine.workflows.drafts import review_of, save_document

@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.messages.outbox import Result, claim, settle
+from engine.messages.delivery.outbox import Result, claim, settle
 from tests.engine.story import (
     at,
     do,

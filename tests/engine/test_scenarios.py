@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.insight.simulation import simulate
+from engine.insight.scenarios.simulation import simulate
 
 SCENARIOS = sorted((Path(__file__).parent.parent / "scenarios").glob("*.json"))
 

@@ -9,7 +9,7 @@ from engine.conditions.queries import count_members
 from engine.imports.direct import import_file
 from engine.imports.options import Options
 from engine.journeys.dispatch import dispatch
-from engine.messages.outbox import CHANNELS, deliver_to_preview
+from engine.messages.delivery.outbox import CHANNELS, deliver_to_preview
 from engine.models.base import utcnow
 from engine.models.members import Member
 from engine.records.intake import accept

@@ -11,9 +11,9 @@ from engine.database import raw
 from engine.insight.backtest.report import Findings
 from engine.insight.backtest.running import replay_members, sets_of_members
 from engine.insight.backtest.sandbox import setup_with_only
-from engine.insight.results import results_of
-from engine.insight.scenario import Scenario
-from engine.insight.simulation import Simulation
+from engine.insight.counting.results import results_of
+from engine.insight.scenarios.scenario import Scenario
+from engine.insight.scenarios.simulation import Simulation
 from engine.workflows.drafts import find_workflow
 from engine.workflows.recipes import recipes
 from engine.workflows.setup import definitions_of

@@ -1,7 +1,7 @@
 import pytest
 
 from engine.errors import Invalid
-from engine.insight.simulation import simulate
+from engine.insight.scenarios.simulation import simulate
 
 MEMBERS = [{"id": f"m{number}", "email": f"m{number}@example.com"} for number in range(80)]
 

@@ -7,11 +7,11 @@ from random import Random
 import pytest
 
 from engine.database import raw
-from engine.insight.intervals import RISK, Group, compare
-from engine.insight.lift import lifts_of
-from engine.insight.measuring import measure_due
-from engine.insight.scenario import Scenario
-from engine.insight.simulation import Simulation
+from engine.insight.counting.intervals import RISK, Group, compare
+from engine.insight.counting.lift import lifts_of
+from engine.insight.counting.measuring import measure_due
+from engine.insight.scenarios.scenario import Scenario
+from engine.insight.scenarios.simulation import Simulation
 from engine.records.intake import accept, new_member
 from engine.steps.branching import percentile
 from engine.workflows.drafts import find_workflow

@@ -11,12 +11,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from engine.database import raw
-from engine.insight.behind import journeys_behind
-from engine.insight.counts import fold_deltas
-from engine.insight.recounts import new_tally
-from engine.insight.results import results_by_day, results_of
-from engine.insight.scenario import Scenario
-from engine.insight.simulation import Simulation
+from engine.insight.counting.behind import journeys_behind
+from engine.insight.counting.counts import fold_deltas
+from engine.insight.counting.recounts import new_tally
+from engine.insight.counting.results import results_by_day, results_of
+from engine.insight.scenarios.scenario import Scenario
+from engine.insight.scenarios.simulation import Simulation
 from engine.models.base import utcnow
 from engine.models.members import Member
 from engine.records.erasure import erase_member

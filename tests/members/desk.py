@@ -5,7 +5,7 @@ from uuid import uuid4
 from sqlalchemy import select
 
 from engine.journeys.dispatch import dispatch
-from engine.messages.outbox import CHANNELS, Result, claim, settle
+from engine.messages.delivery.outbox import CHANNELS, Result, claim, settle
 from engine.models.base import utcnow
 from engine.models.members import Member
 from engine.models.messages import PREVIEW

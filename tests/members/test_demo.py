@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 
 from engine.accounts.users import authenticate
 from engine.demo import EMAIL, build_studio, create_demo
-from engine.insight.narration import Narrator
-from engine.messages.outbox import CHANNELS, deliver_to_preview
+from engine.insight.explaining.narration import Narrator
+from engine.messages.delivery.outbox import CHANNELS, deliver_to_preview
 from engine.models.base import utcnow
 from engine.models.journeys import Journey
 from engine.models.members import Member, StaffTask

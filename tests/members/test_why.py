@@ -3,9 +3,9 @@
 import pytest
 from sqlalchemy import delete, select
 
-from engine.insight.fate import effects_of, fate_of
-from engine.insight.run_history import timeline_of
-from engine.insight.why import explain
+from engine.insight.explaining.fate import effects_of, fate_of
+from engine.insight.explaining.run_history import timeline_of
+from engine.insight.explaining.why import explain
 from engine.models.events import Event
 from engine.models.journeys import Refusal
 from engine.models.members import Member

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from engine.journeys.dispatch import dispatch
-from engine.messages.lane import Lane
+from engine.messages.delivery.lane import Lane
 from engine.models.base import utcnow
 from engine.models.journeys import Journey
 from engine.models.members import Member

@@ -8,10 +8,10 @@ from bs4 import BeautifulSoup
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.messages.layout import Email
-from engine.messages.markup import to_html_and_text
+from engine.messages.content.layout import Email
+from engine.messages.content.markup import to_html_and_text
+from engine.messages.content.text import Rendered, one_line
 from engine.messages.providers.mime import serialise
-from engine.messages.text import Rendered, one_line
 from engine.models.journeys import Journey
 from engine.models.messages import Message
 from engine.models.studios import Page

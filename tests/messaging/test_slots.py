@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 
 from engine.accounts.studios import create_studio
 from engine.database import raw
-from engine.messages import lane as lane_module
-from engine.messages import slots
-from engine.messages.outbox import Result, claim_within, settle
-from engine.messages.outcomes import record
+from engine.messages.delivery import lane as lane_module
+from engine.messages.delivery import slots
+from engine.messages.delivery.outbox import Result, claim_within, settle
+from engine.messages.delivery.outcomes import record
 from engine.models.base import new_id, utcnow
 from engine.models.messages import Message
 from engine.workflows.setup import hold_setup

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from engine.messages import lane
+from engine.messages.delivery import lane
 from engine.messages.providers import smtp_pool
 from engine.models.journeys import Journey
 from engine.models.messages import RouteState

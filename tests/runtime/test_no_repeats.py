@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlalchemy import select
 
-from engine.insight.scenario import Entry, Scenario
-from engine.insight.simulation import Simulation, simulate
-from engine.messages.restored import MAYBE_SENT
+from engine.insight.scenarios.scenario import Entry, Scenario
+from engine.insight.scenarios.simulation import Simulation, simulate
+from engine.messages.delivery.restored import MAYBE_SENT
 from engine.models.events import IntakePeriod
 from engine.models.members import Member
 from engine.models.messages import Message

@@ -24,7 +24,7 @@ from tests.admin.fixtures import assert_accessible
 from webapp import access
 from webapp.app import create_app
 from webapp.cli import main
-from webapp.pages import health
+from webapp.pages.operator import health
 
 TOKEN = "a-token-for-the-monitor"
 

@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import func, select
 
-from engine.insight.scenario import Entry, Scenario
-from engine.insight.simulation import Simulation
+from engine.insight.scenarios.scenario import Entry, Scenario
+from engine.insight.scenarios.simulation import Simulation
 from engine.models.events import Event
 from engine.models.journeys import HistoryRow, Journey, Refusal
 from engine.models.members import Member

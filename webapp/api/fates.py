@@ -7,7 +7,7 @@ from uuid import UUID
 from pydantic import Field
 from sqlalchemy import select
 
-from engine.insight.fate import STATES, effects_of, fates_of
+from engine.insight.explaining.fate import STATES, effects_of, fates_of
 from engine.models.base import Json
 from engine.models.events import Event
 from webapp.api.calls import Answer, ApiBlueprint, found

@@ -10,9 +10,9 @@ from pydantic import Field
 from sqlalchemy import select
 
 from engine.database import raw
-from engine.insight.behind import oldest_journeys
-from engine.insight.narration import Narrator
-from engine.insight.results import results_of
+from engine.insight.counting.behind import oldest_journeys
+from engine.insight.counting.results import results_of
+from engine.insight.explaining.narration import Narrator
 from engine.journeys.interventions import intervene
 from engine.models.base import Json, utcnow
 from engine.models.journeys import HistoryRow, Journey

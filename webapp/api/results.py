@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from engine.database import raw
-from engine.insight.results import Results, results_of
+from engine.insight.counting.results import Results, results_of
 from webapp.api.calls import Answer, ApiBlueprint
 from webapp.api.workflows import workflow_or_404
 from webapp.extensions import session

@@ -11,7 +11,7 @@ from webapp.api.calls import Answer, ApiBlueprint, Saved
 from webapp.api.keyed import Collection, checked
 from webapp.api.lists import ListOf, Paging
 from webapp.pages.editor.composer.widget import Composer
-from webapp.pages.templates import check_template
+from webapp.pages.messages.templates import check_template
 
 blueprint = ApiBlueprint("templates", __name__)
 

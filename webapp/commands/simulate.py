@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from engine.errors import Invalid
-from engine.insight.outcome import Outcome
-from engine.insight.simulation import simulate
-from engine.messages.text import one_line
+from engine.insight.scenarios.outcome import Outcome
+from engine.insight.scenarios.simulation import simulate
+from engine.messages.content.text import one_line
 from engine.records.parsing import read_json
 from webapp.installation import open_session
 

@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from engine.chunks import chunks
 from engine.errors import Conflict
-from engine.insight.narration import Narrator
+from engine.insight.explaining.narration import Narrator
 from engine.insight.troubles import MOST_COUNTED, troubles_of
 from engine.journeys.errored import error_groups, errored_journeys, movable_ids
 from engine.journeys.interventions import intervene
@@ -17,7 +17,7 @@ from engine.models.journeys import Journey
 from engine.text import counted
 from webapp import access
 from webapp.extensions import session
-from webapp.pages.members import members_by_id
+from webapp.pages.members.viewing import members_by_id
 from webapp.paging import paginate
 from webapp.responses import done
 

@@ -5,15 +5,15 @@ from uuid import UUID
 from flask import render_template, request
 from sqlalchemy import func, select
 
-from engine.insight.event_words import TITLES, describe_events, stated_in, title_of
-from engine.insight.fate import effects_of, fate_of, fates_of
+from engine.insight.explaining.event_words import TITLES, describe_events, stated_in, title_of
+from engine.insight.explaining.fate import effects_of, fate_of, fates_of
 from engine.models.events import Event, RefusedRequest
 from engine.records.event_types import record_kind
 from engine.records.refused import KEPT
 from engine.workflows.setup import setup_of
 from webapp import access
 from webapp.extensions import session
-from webapp.pages.members import find_member, members_by_id, terms
+from webapp.pages.members.viewing import find_member, members_by_id, terms
 from webapp.paging import paginate
 from webapp.responses import one_or_404
 

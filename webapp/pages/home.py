@@ -8,10 +8,10 @@ from flask import g, render_template
 from sqlalchemy import Select, select
 
 from engine.database import raw
-from engine.insight.counts import read_counts
-from engine.insight.event_words import describe_events
+from engine.insight.counting.counts import read_counts
+from engine.insight.counting.results import under
+from engine.insight.explaining.event_words import describe_events
 from engine.insight.feed import last_event_at
-from engine.insight.results import under
 from engine.insight.troubles import MOST_COUNTED, count_up_to, troubles_of
 from engine.messages.routes import channels_without_provider
 from engine.models.base import utcnow
@@ -23,7 +23,7 @@ from engine.workflows.setup import setup_of
 from webapp import access
 from webapp.extensions import session
 from webapp.formatting import local
-from webapp.pages.members import members_by_id
+from webapp.pages.members.viewing import members_by_id
 
 blueprint = access.studio_blueprint("home", __name__)
 

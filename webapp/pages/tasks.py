@@ -11,7 +11,7 @@ from engine.models.members import StaffTask
 from engine.records.staff_tasks import change_task
 from webapp import access
 from webapp.extensions import session
-from webapp.pages.members import location_names, members_by_id
+from webapp.pages.members.viewing import location_names, members_by_id
 from webapp.paging import paginate
 from webapp.responses import done, one_or_404, previous_page
 

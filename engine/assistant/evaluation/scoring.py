@@ -16,7 +16,7 @@ from engine.assistant.evaluation.plain import PLAIN
 from engine.assistant.evaluation.tricky import TRICKY
 from engine.assistant.prompt import Brief, compact
 from engine.errors import Invalid, OperatorError
-from engine.insight.simulation import simulate
+from engine.insight.scenarios.simulation import simulate
 from engine.models.base import Json
 from engine.workflows.step_ids import with_step_ids
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from uuid import UUID
 
 from engine.database import Connection
-from engine.messages.rules import CAP_PERIOD, Clear, Hold, Skip, counts_towards_cap, judge
+from engine.messages.delivery.rules import CAP_PERIOD, Clear, Hold, Skip, counts_towards_cap, judge
 from engine.models.members import Member
 from engine.models.messages import Message
 from engine.models.studios import Studio

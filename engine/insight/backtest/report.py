@@ -13,9 +13,9 @@ import msgspec
 from engine.definitions import Definitions
 from engine.insight.backtest.replay import Replay
 from engine.insight.backtest.sandbox import Sandbox
-from engine.insight.results import Results, by_day, under
-from engine.messages.layout import plain_text
-from engine.messages.text import Rendered
+from engine.insight.counting.results import Results, by_day, under
+from engine.messages.content.layout import plain_text
+from engine.messages.content.text import Rendered
 from engine.models.journeys import HistoryRow
 from engine.models.messages import Message
 from engine.models.results import ALL_TIME

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 from uuid import UUID
 
 from engine.definitions import Definitions
-from engine.messages.text import Rendered
+from engine.messages.content.text import Rendered
 from engine.models.base import new_id, utcnow
 
 _TIME_TO_DELIVER = 10

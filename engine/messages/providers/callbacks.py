@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from engine.messages.text import one_line
+from engine.messages.content.text import one_line
 from engine.text import printable
 
 

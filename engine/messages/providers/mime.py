@@ -5,8 +5,8 @@ from binascii import b2a_qp
 from email.utils import formatdate, quote
 from uuid import UUID
 
-from engine.messages.layout import Email
-from engine.messages.text import one_line
+from engine.messages.content.layout import Email
+from engine.messages.content.text import one_line
 
 # Quoted-printable text cannot hold "=_".
 _BOUNDARY = "=_regulars"

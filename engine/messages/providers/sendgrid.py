@@ -11,15 +11,15 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import load_der_public_key
 
+from engine.messages.content.layout import compose
+from engine.messages.content.text import one_line
 from engine.messages.engagement import News, Topic
-from engine.messages.layout import compose
 from engine.messages.links import is_preferences_url
 from engine.messages.machines import is_machine_agent
 from engine.messages.providers import http
 from engine.messages.providers.base import Outcome, Parcel
 from engine.messages.providers.callbacks import moment_in, text_in, uuid_in
 from engine.messages.providers.hosts import hold_for_dead_links
-from engine.messages.text import one_line
 from engine.models.base import Json
 from engine.settings import settings
 

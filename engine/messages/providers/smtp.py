@@ -10,7 +10,7 @@ from uuid import UUID
 
 from requests_hardened.ip_filter import InvalidIPAddress
 
-from engine.messages.layout import Email, compose
+from engine.messages.content.layout import Email, compose
 from engine.messages.providers import smtp_pool
 from engine.messages.providers.base import Outcome, Parcel
 from engine.messages.providers.hosts import PRIVATE, hold_for_dead_links, links_reach

@@ -5,8 +5,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from engine.insight.behind import BRANCHED
-from engine.insight.results import Results
+from engine.insight.counting.behind import BRANCHED
+from engine.insight.counting.results import Results
 from engine.models.results import WHOLE
 from webapp.formatting import number
 from webapp.pages.workflows.tree import TRIGGER, Tree

@@ -4,9 +4,9 @@ from flask import render_template
 from flask.typing import ResponseReturnValue
 
 from engine.database import raw
-from engine.insight.intervals import FEWEST_MEMBERS
-from engine.insight.lift import lifts_of
-from engine.insight.trials import trials_of
+from engine.insight.counting.intervals import FEWEST_MEMBERS
+from engine.insight.counting.lift import lifts_of
+from engine.insight.counting.trials import trials_of
 from engine.workflows.setup import setup_of
 from webapp import access
 from webapp.extensions import session

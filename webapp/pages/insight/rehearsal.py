@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from engine.insight.backtest.rehearsal import rehearse
 from engine.insight.backtest.report import SampleMessage
-from engine.insight.narration import Script
+from engine.insight.explaining.narration import Script
 from engine.journeys.history import REFUSALS
 from engine.models.base import utcnow
 from engine.models.members import Member

@@ -10,9 +10,9 @@ from markupsafe import Markup
 from sqlalchemy import select
 
 from engine.database import raw
-from engine.insight.behind import BRANCHED, STATUSES, journeys_behind
-from engine.insight.narration import Narrator
-from engine.insight.results import Results, results_by_day, results_of, under
+from engine.insight.counting.behind import BRANCHED, STATUSES, journeys_behind
+from engine.insight.counting.results import Results, results_by_day, results_of, under
+from engine.insight.explaining.narration import Narrator
 from engine.journeys.history import EXIT_REASONS, REFUSALS, SKIP_REASONS
 from engine.models.base import utcnow
 from engine.models.journeys import Journey

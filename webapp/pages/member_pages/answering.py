@@ -9,8 +9,8 @@ from wtforms import BooleanField, DateField, EmailField, RadioField, SelectChoic
 from wtforms.validators import InputRequired, Optional, ValidationError
 
 from engine import values
-from engine.messages.markup import ink_on, to_html_and_text
-from engine.messages.text import Rendered
+from engine.messages.content.markup import ink_on, to_html_and_text
+from engine.messages.content.text import Rendered
 from engine.models.base import Json
 from engine.models.studios import Studio
 from engine.pages.content import Question, SignupContent

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from wtforms import BooleanField, TextAreaField
 
 from engine.accounts.tokens import link_to
-from engine.messages.layout import PREVIEW_POLICY, email_html
+from engine.messages.content.layout import PREVIEW_POLICY, email_html
 from engine.messages.routes import route_of
 from engine.models.pages import Signup, SignupForm
 from engine.pages.confirmations import confirmation_email

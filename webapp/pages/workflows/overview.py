@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from engine.database import raw
 from engine.errors import Conflict
-from engine.insight.results import results_of, results_of_each
+from engine.insight.counting.results import results_of, results_of_each
 from engine.journeys import enrolment
 from engine.journeys.bulk import count_overdue
 from engine.models.base import utcnow

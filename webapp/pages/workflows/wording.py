@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from engine.conditions.fields import CUSTOM_PREFIX, FIELDS
 from engine.errors import Problem
-from engine.messages.variables import TEXT_ONLY
+from engine.messages.content.variables import TEXT_ONLY
 from engine.steps.catalogue import STEP_KINDS
 from engine.text import quoted
 from engine.workflows.differences import SETTING_LABELS

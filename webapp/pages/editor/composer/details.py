@@ -12,7 +12,7 @@ from flask import g
 
 from engine.conditions.facts import Scope
 from engine.conditions.fields import CUSTOM_PREFIX, Field
-from engine.messages.variables import variables_in
+from engine.messages.content.variables import variables_in
 from engine.records.attributes import RECORD_ATTRIBUTES
 from engine.text import fold
 from engine.workflows.setup import definitions_of

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 from engine.conditions.facts import Facts
 from engine.database import raw
 from engine.definitions import Definitions
-from engine.messages.rendering import render_for
-from engine.messages.text import Rendered
+from engine.messages.content.rendering import render_for
+from engine.messages.content.text import Rendered
 from engine.models.members import Member
 from engine.models.records import RECORD_MODELS, Record
 from engine.models.rows import fetch, plain

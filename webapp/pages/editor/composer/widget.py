@@ -12,8 +12,8 @@ from sqlalchemy import select
 
 from engine.conditions.facts import Scope
 from engine.errors import Problem
-from engine.messages.markup import to_html_and_text
-from engine.messages.text import Rendered, one_line, text_of
+from engine.messages.content.markup import to_html_and_text
+from engine.messages.content.text import Rendered, one_line, text_of
 from engine.models.base import utcnow
 from engine.models.members import Member
 from engine.records import finding

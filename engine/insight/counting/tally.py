@@ -1,0 +1,161 @@
+"""Counts what journeys do as they do it, and appends the counts in the same transaction.
+
+For the whole workflow, by day and for all time: entered, completed, exited:REASON, errors, goal:NAME,
+converted, sent:CHANNEL, skipped:REASON, opened and clicked.
+For a step: each outcome in its journeys' history, opened, clicked, and now:STATUS for those standing at it.
+For a trial: ARM:members, ARM:measured, and ARM:OUTCOME:any, :sum and :squares.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date, datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from engine.database import Connection
+from engine.insight.counting.trials import trials_of
+from engine.models.base import Json
+from engine.models.events import Event
+from engine.models.results import ALL_TIME, WHOLE, Participant
+from engine.models.rows import as_json, plain
+from engine.models.studios import Studio
+
+if TYPE_CHECKING:
+    from engine.journeys.state import MemberState
+    from engine.journeys.trip import Trip
+
+Key = tuple[UUID, date, str, str]  # workflow, day, place and measure
+STANDING = "now:"
+# These say nothing about the step at which they happen.
+_UNCOUNTED = frozenset(("moved", "paused", "resumed", "retried", "rewound"))
+_BRANCHES = ("then", "else")
+
+
+class Tally:
+    def __init__(self, studio: Studio) -> None:
+        self.studio_id, self.zone = studio.id, ZoneInfo(studio.timezone)
+        self.amounts: dict[Key, Any] = defaultdict(int)
+        self.participants: list[Participant] = []
+        self.reports: list[Event] = []  # first opens and clicks
+
+    def add(self, workflow_id: UUID, place: str, measure: str, amount: int | Decimal = 1) -> None:
+        self.amounts[workflow_id, ALL_TIME, place, measure] += amount
+
+    def add_dated(self, workflow_id: UUID, at: datetime, measure: str, amount: int = 1) -> None:
+        self.amounts[workflow_id, at.astimezone(self.zone).date(), WHOLE, measure] += amount
+
+    def add_outcome(
+        self,
+        workflow_id: UUID,
+        at: datetime,
+        step_id: str | None,
+        outcome: str,
+        detail: Json | None,
+        channel: str | None,
+        amount: int = 1,
+    ) -> None:
+        """Counts rows of history. `channel` is that of the message, if they are about one."""
+        if step_id and outcome not in _UNCOUNTED:
+            self.amounts[workflow_id, ALL_TIME, step_id, outcome] += amount
+        match outcome:
+            case "entered":
+                self.add_dated(workflow_id, at, "entered", amount)
+            case "errored":
+                self.add_dated(workflow_id, at, "errors", amount)
+            case "sent":
+                self.add_dated(workflow_id, at, f"sent:{channel}", amount)
+            case "exited" | "skipped" if detail:
+                self.add_dated(workflow_id, at, f"{outcome}:{detail['reason']}", amount)
+            case "goal" if detail and not detail.get("again"):
+                self.add_dated(workflow_id, at, f"goal:{detail['name']}", amount)
+
+    def note(self, state: "MemberState", trip: "Trip", outcome: str, detail: Json | None) -> None:
+        step_id, channel = trip.journey.step_id, trip.message.channel if trip.message else None
+        self.add_outcome(trip.workflow.id, state.now, step_id, outcome, detail, channel)
+        if outcome in _BRANCHES and step_id in trials_of(trip.graph) and not trip.holds_out(state.member):
+            self._take_part(state, trip, step_id, "a" if outcome == "then" else "b")
+
+    def note_message(self, state: "MemberState", trip: "Trip") -> None:
+        """Up to their first message the holdout and the rest are treated alike, so the comparison starts there."""
+        if trip.graph.settings.holdout_percent:
+            self._take_part(state, trip, WHOLE, "b" if trip.holds_out(state.member) else "a")
+
+    def _take_part(self, state: "MemberState", trip: "Trip", place: str, arm: str) -> None:
+        trial = trials_of(trip.graph)[place]
+        participant = plain(Participant)(
+            studio_id=self.studio_id,
+            member_id=state.member.id,
+            workflow_id=trip.workflow.id,
+            trial=trial.key,
+            arm=arm,
+            at=state.now,
+        )
+        participant.until = participant.measure_at = state.now + trial.window
+        self.participants.append(participant)
+
+    def add_standing(self, trips: Iterable["Trip"], amount: int) -> None:
+        """Take journeys away from their steps before running them, and put the unfinished back after."""
+        for trip in trips:
+            journey = trip.journey
+            self.add(trip.workflow.id, journey.step_id or WHOLE, STANDING + journey.status, amount)
+
+    def add_measured(self, workflow_id: UUID, trial: str, arm: str, outcomes: Json | None, sign: int) -> None:
+        """A participant's outcomes, as the sums that a mean and its interval need."""
+        if outcomes is not None:
+            self.add(workflow_id, trial, f"{arm}:measured", sign)
+            for name, written in outcomes.items():
+                value = Decimal(written)
+                self.add(workflow_id, trial, f"{arm}:{name}:any", sign * bool(value))
+                self.add(workflow_id, trial, f"{arm}:{name}:sum", sign * value)
+                self.add(workflow_id, trial, f"{arm}:{name}:squares", sign * value * value)
+
+    def totals(self) -> dict[Key, Any]:
+        """With the sum over all time of each dated count."""
+        totals = defaultdict(int, self.amounts)
+        for (workflow_id, day, place, measure), amount in self.amounts.items():
+            if day != ALL_TIME:
+                totals[workflow_id, ALL_TIME, place, measure] += amount
+        return {key: amount for key, amount in totals.items() if amount}
+
+    def write(self, db: Connection) -> None:
+        self._add_participants(db)
+        self._add_reports(db)
+        rows = defaultdict(list)
+        for (workflow_id, day, place, measure), amount in self.totals().items():
+            rows[workflow_id].append({"day": day, "place": place, "measure": measure, "amount": amount})
+        if rows:
+            db.execute(
+                """INSERT INTO count_deltas (studio_id, workflow_id, amounts)
+                   SELECT %s, key::uuid, jsonb_build_object('rows', value) FROM jsonb_each(%s::jsonb)""",
+                [self.studio_id, as_json(rows)],
+            )
+        self.amounts.clear()
+        self.participants.clear()
+        self.reports.clear()
+
+    def _add_participants(self, db: Connection) -> None:
+        if self.participants:
+            for workflow_id, trial, arm in db.execute(
+                """INSERT INTO participants SELECT * FROM json_populate_recordset(NULL::participants, %s)
+                   ON CONFLICT DO NOTHING RETURNING workflow_id, trial, arm""",
+                [as_json(self.participants)],
+            ):
+                self.add(workflow_id, trial, f"{arm}:members")
+
+    def _add_reports(self, db: Connection) -> None:
+        if self.reports:
+            reports = [{"id": e.subject, "type": e.type, "at": e.occurred_at} for e in self.reports]
+            for workflow_id, step_id, event_type, at in db.execute(
+                """SELECT j.workflow_id, m.step_id, r.type, r.at
+                   FROM json_to_recordset(%s) r(id uuid, type text, at timestamptz)
+                   JOIN messages m ON (m.studio_id, m.id) = (%s, r.id)
+                   JOIN journeys j ON (j.studio_id, j.id) = (m.studio_id, m.journey_id)""",
+                [as_json(reports), self.studio_id],
+            ):
+                self.add_report(workflow_id, at, step_id, event_type.removeprefix("message."))
+
+    def add_report(self, workflow_id: UUID, at: datetime, step_id: str, what: str, amount: int = 1) -> None:
+        self.add(workflow_id, step_id, what, amount)
+        self.add_dated(workflow_id, at, what, amount)

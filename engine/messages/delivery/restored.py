@@ -1,0 +1,32 @@
+"""What a restored installation may not send: anything while held, and ever what the original may have sent."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from engine.database import Connection
+from engine.messages.delivery.rules import sending_window
+from engine.models.members import Member
+from engine.models.messages import Message
+from engine.models.studios import Studio
+from engine.operations.state import doubtful_until
+
+NOT_HELD = "NOT EXISTS (SELECT FROM installation WHERE held_since IS NOT NULL)"
+MAYBE_SENT = "It may have gone out before a backup was restored, so it was not sent again."
+
+
+def maybe_sent_at(
+    db: Connection, messages: Sequence[Message], members: Mapping[UUID, Member], studio: Studio
+) -> dict[UUID, datetime]:
+    """For each message that the original could have sent before it stopped, the time it was due."""
+    moments = {}
+    if until := doubtful_until(db):
+        for message in messages:
+            # The `send_at` of one that waits for the morning moves whenever its member is looked at.
+            since = message.created_at if message.reason == "quiet_hours" else message.send_at
+            zone = ZoneInfo(members[message.member_id].timezone or studio.timezone)
+            due, _ = sending_window(message, since or message.created_at, zone, studio)
+            if due <= until:
+                moments[message.id] = due
+    return moments

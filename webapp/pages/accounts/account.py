@@ -1,0 +1,48 @@
+"""A person's own name, address and password."""
+
+from flask import Blueprint, g, request
+from flask.typing import ResponseReturnValue
+from wtforms import EmailField, PasswordField
+
+from engine.accounts.users import change_email, set_password
+from engine.errors import Invalid
+from webapp import access
+from webapp.extensions import session
+from webapp.forms import Form, text_field
+from webapp.pages.accounts.sign_in import PASSWORD_HINT, check_password, sign_in
+from webapp.responses import done
+
+blueprint = Blueprint("account", __name__)
+
+
+class AccountForm(Form):
+    name = text_field("Name", required=True, longest=100)
+    email = text_field("Email", required=True, longest=254, kind=EmailField)
+    password = PasswordField("New password", description=f"{PASSWORD_HINT} Signs you out on other devices.")
+    current = PasswordField("Current password", description="Needed to change your email or password.")
+
+
+@blueprint.route("/account", methods=["GET", "POST"])
+@access.signed_in
+def edit() -> ResponseReturnValue:
+    form = AccountForm(obj=g.user)
+    if form.validate_on_submit():
+        with form.showing_refusals():
+            moved = form.data["email"].lower() != g.user.email
+            if moved or form.password.data:
+                _confirm_identity(form.current.data or "")
+            if moved:
+                change_email(session(), g.user, form.data["email"])
+            if form.password.data:
+                set_password(session(), g.user, form.password.data)
+                sign_in(g.user)
+            g.user.name = form.name.data
+            return done("Saved.", request.path)
+    return form.render("accounts/account.html")
+
+
+def _confirm_identity(password: str) -> None:
+    try:
+        check_password(g.user.email, password)
+    except Invalid:
+        raise Invalid.at("/current", "Enter the password you sign in with now.") from None

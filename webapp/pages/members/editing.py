@@ -1,0 +1,245 @@
+"""What staff change about a member: details, tags, notes, consent, and the course of their journeys."""
+
+from contextlib import suppress
+from datetime import date
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from flask import request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+from wtforms import BooleanField, EmailField, HiddenField, SelectField, TelField
+
+from engine.errors import Conflict, Invalid
+from engine.journeys.interventions import intervene
+from engine.models.base import Json, utcnow
+from engine.models.journeys import Journey
+from engine.models.members import Member, Note
+from engine.models.studios import CustomField
+from engine.records import staff
+from engine.values import MAX_ID, MAX_TEXT
+from engine.workflows.setup import definitions_of
+from webapp import access
+from webapp.choices import choices_from, time_zone_choices
+from webapp.extensions import session
+from webapp.formatting import local
+from webapp.forms import Form, text_field
+from webapp.pages.members.viewing import find_member, location_names
+from webapp.pages.workflows.finding import workflow_or_404
+from webapp.responses import done, one_or_404, previous_page
+
+blueprint = access.studio_blueprint("members_editing", __name__, "/members")
+
+_CUSTOM = "custom-"
+_YES_OR_NO = {"": "Not known", "yes": "Yes", "no": "No"}
+_INTERVENED = {"pause": "Paused", "resume": "Resumed", "retry": "Retried", "stop": "Stopped"}
+
+
+def _input(label: str, type: str = "text", **options: Any) -> Any:
+    """The engine reads the text, so that a form refuses exactly what an event would."""
+    return text_field(
+        label, longest=MAX_TEXT, render_kw={"type": type, **options.pop("render_kw", {})}, **options
+    )
+
+
+class DetailsForm(Form):
+    first_name = _input("First name")
+    last_name = _input("Last name")
+    email = text_field("Email", kind=EmailField, longest=254)
+    phone = text_field("Mobile phone", kind=TelField)
+    birthday = _input("Birthday", "date")
+    joined_at = _input("Joined", "date")
+    home_location = _input("Home location", render_kw={"list": "locations"})
+    timezone = SelectField("Time zone")
+    source = _input("How they found you")
+    address = _input("Address")
+    latitude = _input("Latitude", description="Optional. Coordinates count instead of the address.")
+    longitude = _input("Longitude")
+
+
+ATTRIBUTES = [name for name in vars(DetailsForm) if not name.startswith("_")]
+
+
+class EditForm(DetailsForm):
+    # The values as the page showed them, so that saving cannot undo what an event has changed since.
+    shown = HiddenField()
+
+
+class NewForm(DetailsForm):
+    member_id = text_field(
+        "Id in your booking system",
+        longest=MAX_ID,
+        description="Optional. Without it, they are matched by email when your booking system first mentions them.",
+    )
+    sms_consent = BooleanField("They have agreed to receive texts")
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+@access.staff
+def new() -> ResponseReturnValue:
+    form = _form(NewForm, {})
+    if form.validate_on_submit():
+        with form.showing_refusals():
+            details = _changes(form, {}) | ({"sms_consent": True} if form.data["sms_consent"] else {})
+            member = staff.add_member(session(), details, access.actor(), utcnow(), form.data["member_id"])
+            return done(f"Added {member.display_name}.", _page_of(member))
+    return form.render("members/edit.html", member=None, locations=location_names())
+
+
+@blueprint.route("/<uuid:member_id>/edit", methods=["GET", "POST"])
+@access.staff
+def edit(member_id: UUID) -> ResponseReturnValue:
+    member = find_member(member_id)
+    shown = _as_text(member)
+    form = _form(EditForm, {**shown, "shown": msgspec.json.encode(shown).decode()})
+    if form.validate_on_submit():
+        with suppress(msgspec.MsgspecError):
+            shown = msgspec.json.decode(form.data["shown"] or "", type=dict[str, str])
+        with form.showing_refusals():
+            staff.update_member(session(), member, _changes(form, shown), access.actor(), utcnow())
+            return done("Saved.", _page_of(member))
+    return form.render("members/edit.html", member=member, locations=location_names())
+
+
+@blueprint.post("/<uuid:member_id>/tags")
+@access.staff
+def add_tag(member_id: UUID) -> ResponseReturnValue:
+    member, tag = find_member(member_id), request.form.get("tag", "")
+    staff.add_tag(session(), member, tag, access.actor(), utcnow())
+    return _done(f"Added the tag “{tag.strip()}”.", member)
+
+
+@blueprint.post("/<uuid:member_id>/tags/remove")
+@access.staff
+def remove_tag(member_id: UUID) -> ResponseReturnValue:
+    member, tag = find_member(member_id), request.form.get("tag", "")
+    staff.remove_tag(session(), member, tag, access.actor(), utcnow())
+    return _done(f"Removed the tag “{tag}”.", member)
+
+
+@blueprint.post("/<uuid:member_id>/notes")
+@access.staff
+def add_note(member_id: UUID) -> ResponseReturnValue:
+    member = find_member(member_id)
+    staff.add_note(session(), member, request.form.get("text", ""), access.actor(), utcnow())
+    return _done("Added the note.", member)
+
+
+@blueprint.post("/<uuid:member_id>/notes/<uuid:note_id>/delete")
+@access.staff
+def delete_note(member_id: UUID, note_id: UUID) -> ResponseReturnValue:
+    member = find_member(member_id)
+    session().delete(one_or_404(select(Note).filter_by(id=note_id, member_id=member.id)))
+    access.audit("Deleted a note about a member")
+    return _done("Deleted the note.", member)
+
+
+@blueprint.post("/<uuid:member_id>/consent")
+@access.staff
+def consent(member_id: UUID) -> ResponseReturnValue:
+    member, reason = find_member(member_id), request.form.get("reason", "")
+    by = access.actor(), utcnow()
+    match request.form.get("change"):
+        case "unsubscribe":
+            staff.unsubscribe(session(), member, *by)
+            return _done("Unsubscribed. They will get no more marketing.", member)
+        case "resubscribe":
+            staff.resubscribe(session(), member, reason, *by)
+            return _done("Subscribed again.", member)
+        case "allow_texts":
+            staff.allow_texts(session(), member, reason, *by)
+            return _done("They can now get texts.", member)
+        case "stop_texts":
+            staff.stop_texts(session(), member, *by)
+            return _done("They will get no more texts.", member)
+    raise Invalid.at("/change", "Choose what to change.")
+
+
+@blueprint.post("/<uuid:member_id>/start/<workflow_key>")
+@access.staff
+def start(member_id: UUID, workflow_key: str) -> ResponseReturnValue:
+    """Ends on the page that says whether they entered, and if not, why."""
+    member, workflow = find_member(member_id), workflow_or_404(workflow_key)
+    if workflow.key not in definitions_of(session()).startable:
+        raise Conflict("This workflow has a trigger of its own, so staff cannot start it.")
+    staff.start_workflow(session(), member, workflow, access.actor(), utcnow())
+    return done(
+        f"Sent to “{workflow.name}”.", url_for("members.why", member_id=member.id, workflow=workflow.key)
+    )
+
+
+@blueprint.post("/<uuid:member_id>/journeys/<uuid:journey_id>/<any(pause, resume, retry, stop):action>")
+@access.staff
+def act(member_id: UUID, journey_id: UUID, action: str) -> ResponseReturnValue:
+    member = find_member(member_id)
+    journey = one_or_404(select(Journey).filter_by(id=journey_id, member_id=member.id))
+    intervene(session(), [journey], action, access.actor(), utcnow())
+    return _done(f"{_INTERVENED[action]} the journey.", member)
+
+
+def _done(message: str, member: Member) -> ResponseReturnValue:
+    return done(message, previous_page(_page_of(member)))
+
+
+def _page_of(member: Member) -> str:
+    return url_for("members.show", member_id=member.id)
+
+
+def _custom_fields() -> dict[str, CustomField]:
+    return {_CUSTOM + key: field for key, field in definitions_of(session()).fields.items()}
+
+
+def _form(base: type[DetailsForm], data: dict[str, str]) -> DetailsForm:
+    custom = {
+        name: SelectField(field.name, choices=choices_from(_YES_OR_NO), default="")
+        if field.type == "boolean"
+        else _input(field.name, field.type, render_kw={"step": "any"} if field.type == "number" else {})
+        for name, field in _custom_fields().items()
+    }
+    form: DetailsForm = type(base.__name__, (_PlacingRefusals, base), custom)(data={"timezone": "", **data})
+    form.timezone.choices = [
+        *choices_from({"": "Same as the studio"}),
+        *time_zone_choices(data.get("timezone")),
+    ]
+    form.timezone.validate_choice = False
+    return form
+
+
+class _PlacingRefusals(Form):
+    def refuse(self, reason: str, field: str = "") -> None:
+        names = {"id": "member_id"} | {name.removeprefix(_CUSTOM): name for name in _custom_fields()}
+        super().refuse(reason, field if field in ATTRIBUTES else names.get(field, ""))
+
+
+def _as_text(member: Member) -> dict[str, str]:
+    held = {name: getattr(member, name) for name in ATTRIBUTES}
+    held["joined_at"] = member.joined_at and local(member.joined_at).date()
+    held |= {name: member.fields.get(field.key) for name, field in _custom_fields().items()}
+    return {name: _written(value) for name, value in held.items()}
+
+
+def _written(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    # A one-line field drops line breaks, which must not count as an edit.
+    return (
+        value.isoformat()
+        if isinstance(value, date)
+        else ""
+        if value is None
+        else " ".join(str(value).splitlines())
+    )
+
+
+def _changes(form: DetailsForm, shown: dict[str, str]) -> Json:
+    typed = {name: form.data[name] or "" for name in request.form if name in form}
+    changed = {name: text for name, text in typed.items() if text != shown.get(name, "")}
+    fields = {
+        field.key: {"yes": True, "no": False}.get(changed[name]) if field.type == "boolean" else changed[name]
+        for name, field in _custom_fields().items()
+        if name in changed
+    }
+    return {name: changed[name] for name in ATTRIBUTES if name in changed} | (
+        {"fields": fields} if fields else {}
+    )

@@ -1,0 +1,92 @@
+"""The addresses that workflows' webhook steps call."""
+
+import msgspec
+from flask import g, render_template, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+
+from engine.messages.content.text import Rendered
+from engine.messages.provider_setup import replace_signing_secret, save_endpoint
+from engine.messages.trial import send_test
+from engine.models.base import utcnow
+from engine.models.studios import Endpoint
+from engine.workflows.setup import changing_setup
+from webapp import access
+from webapp.extensions import session
+from webapp.forms import Form, link_field, text_field
+from webapp.responses import done, one_or_404
+
+blueprint = access.studio_blueprint("endpoints", __name__, "/settings/webhooks")
+
+
+class EndpointForm(Form):
+    name = text_field("Name", required=True, longest=100, description="How it shows in the workflow editor.")
+    url = link_field("Address", description="The other system gives you this.")
+
+
+@blueprint.get("")
+@access.admin
+def index() -> str:
+    return _list()
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+@access.admin
+def new() -> ResponseReturnValue:
+    return _edit(Endpoint(), "Added")
+
+
+@blueprint.route("/<endpoint_key>/edit", methods=["GET", "POST"])
+@access.admin
+def edit(endpoint_key: str) -> ResponseReturnValue:
+    return _edit(_find(endpoint_key), "Changed")
+
+
+@blueprint.post("/<endpoint_key>/secret")
+@access.admin
+def new_secret(endpoint_key: str) -> ResponseReturnValue:
+    secret = replace_signing_secret(session(), endpoint := _find(endpoint_key), utcnow())
+    access.audit(f"Replaced the signing secret of the webhook “{endpoint.name}”")
+    session().commit()
+    return _list(secret)
+
+
+@blueprint.post("/<endpoint_key>/test")
+@access.admin
+def test(endpoint_key: str) -> ResponseReturnValue:
+    endpoint = _find(endpoint_key)
+    body = msgspec.json.encode({"type": "test", "timestamp": utcnow(), "data": {"studio": g.studio.slug}})
+    send_test(session(), "webhook", endpoint.key, None, Rendered(body.decode(), []))
+    return done(f"“{endpoint.name}” took the test.", url_for(".index"))
+
+
+@blueprint.post("/<endpoint_key>/delete")
+@access.admin
+def delete(endpoint_key: str) -> ResponseReturnValue:
+    with changing_setup(session(), utcnow()):
+        session().delete(endpoint := _find(endpoint_key))
+    access.audit(f"Deleted the webhook “{endpoint.name}”")
+    return done(f"Deleted “{endpoint.name}”.", url_for(".index"))
+
+
+def _find(key: str) -> Endpoint:
+    return one_or_404(select(Endpoint).where(Endpoint.key == key))
+
+
+def _list(secret: str | None = None) -> str:
+    endpoints = session().scalars(select(Endpoint).order_by(Endpoint.name)).all()
+    return render_template("settings/endpoints.html", endpoints=endpoints, secret=secret)
+
+
+def _edit(endpoint: Endpoint, verb: str) -> ResponseReturnValue:
+    form, exists = EndpointForm(obj=endpoint), bool(endpoint.key)
+    if form.validate_on_submit():
+        if not form.url.data:
+            form.refuse("Fill this in.", "url")
+        else:
+            with form.showing_refusals():
+                secret = save_endpoint(session(), endpoint, form.data["name"], form.url.data, utcnow())
+                access.audit(f"{verb} the webhook “{endpoint.name}”")
+                session().commit()
+                return _list(secret) if secret else done("Saved.", url_for(".index"))
+    return form.render("settings/endpoint.html", endpoint=endpoint if exists else None)
