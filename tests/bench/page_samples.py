@@ -21,7 +21,7 @@ from engine.models.events import Event
 from engine.models.imports import Import
 from engine.models.members import PageLink
 from engine.models.pages import Signup
-from engine.models.studios import Studio
+from engine.models.studios import Page, Studio
 from engine.models.tenancy import scope_to
 from engine.workflows.drafts import find_workflow, save_document
 from engine.workflows.edits import find_step
@@ -31,7 +31,7 @@ from tests.admin.routes import SAMPLES, saved
 from tests.bench.shapes import flow, visits
 
 LONG = "hundred-steps"
-_SMALL = ("endpoint_key", "template_key", "page_key", "signup_forms:page_key")
+_SMALL = ("endpoint_key", "template_key", "signup_forms:page_key")
 
 
 def make_samples(session):
@@ -45,6 +45,7 @@ def make_samples(session):
     small = cache(lambda name: SAMPLES[name](session, small))
     with changing_setup(session, now):
         samples = {name: small(name) for name in _SMALL}
+        samples["page_key"] = saved(session, Page(key="offer", name="Offer", content={"headline": "Hi"})).key
     [(member, message, journey, event)] = raw(session).execute(
         """WITH busiest AS (SELECT member_id FROM events WHERE member_id IN (SELECT member_id FROM messages)
                             GROUP BY 1 ORDER BY count(*) DESC LIMIT 1)
