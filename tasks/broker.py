@@ -3,10 +3,11 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
 from functools import cache
 from math import ceil
+from threading import Semaphore
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -97,18 +98,21 @@ def try_redis(purpose: str, action: Callable[[], None]) -> None:
 def actor(queue: str = "default", spacing: float = 0) -> Callable[[Function], Function]:
     """Makes a function of text arguments an actor, known to `wake` by its name. Needs no broker yet.
 
-    With `spacing`, a process starts runs with the same arguments at least that many seconds apart.
+    With `spacing`, a process starts runs with the same arguments at least that many seconds apart, and two
+    at a time at most, so that one studio's burst leaves threads for the others.
     """
 
     def register(function: Function) -> Function:
         started: dict[tuple[str, ...], float] = {}
+        turns: dict[tuple[str, ...], Semaphore] = {}
 
         def run(*args: str) -> None:
-            if spacing:
-                time.sleep(max(0, started.get(args, 0) + spacing - time.monotonic()))
-                started[args] = time.monotonic()
-            redis_client().delete(_key(function.__name__, *args))
-            function(*args)
+            with turns.setdefault(args, Semaphore(2)) if spacing else nullcontext():
+                if spacing:
+                    time.sleep(max(0, started.get(args, 0) + spacing - time.monotonic()))
+                    started[args] = time.monotonic()
+                redis_client().delete(_key(function.__name__, *args))
+                function(*args)
 
         ACTORS[function.__name__] = run, queue
         return function
