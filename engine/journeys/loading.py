@@ -21,6 +21,7 @@ from engine.records.event_types import record_kind
 
 def load_states(batch: Batch, members: list[Member], events: Iterable[Event]) -> dict[UUID, MemberState]:
     states = {member.id: MemberState(batch, member) for member in members}
+    batch.remember(members)
     wanted: dict[str, set[RecordKey]] = defaultdict(set)
     for trip in _load_trips(batch, list(states)):
         member_id, memory = trip.journey.member_id, trip.memory
@@ -48,6 +49,7 @@ def load_states(batch: Batch, members: list[Member], events: Iterable[Event]) ->
 def _load_trips(batch: Batch, member_ids: list[UUID]) -> list[Trip]:
     db = batch.db
     journeys = fetch(db, Journey, "WHERE member_id = ANY(%b) AND ended_at IS NULL", [member_ids])
+    batch.remember(journeys)
     message_ids = [journey.message_id for journey in journeys if journey.message_id]
     found = (
         fetch(db, Message, "WHERE studio_id = %s AND id = ANY(%b)", [batch.studio_id, message_ids])

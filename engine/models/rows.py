@@ -1,13 +1,14 @@
 """Rows as plain objects, read and written in sets. The ORM costs too much per row for the engine's loop."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
+from operator import is_not
 from typing import Any, TypeVar, cast
 
 import msgspec
 from psycopg.abc import Params
 from psycopg.types.json import Json as JsonParameter
-from sqlalchemy import Column, Table
+from sqlalchemy import ARRAY, JSON, Column, Table
 
 from engine.database import Connection
 from engine.models.base import Base
@@ -65,12 +66,27 @@ def insert_all(db: Connection, rows: Sequence[Base], on_conflict: str = "") -> N
         db.execute(f"INSERT INTO {name} ({columns}) {source} {on_conflict}", [as_json(rows)])
 
 
-def update_all(db: Connection, rows: Sequence[Base], columns: Iterable[str] | None = None) -> None:
+def snapshot(row: Any) -> tuple[Any, ...]:
+    return msgspec.structs.astuple(row)
+
+
+def changed_columns(rows: Sequence[Any], snapshots: Sequence[tuple[Any, ...]]) -> list[str]:
+    """Those that differ in any of the rows, and those whose values can be changed in place."""
+    before, after = zip(*snapshots, strict=True), zip(*map(snapshot, rows), strict=True)
+    return [
+        column.name
+        for column, old, new in zip(_table(rows[0]).columns, before, after, strict=True)
+        if isinstance(column.type, JSON | ARRAY) or any(map(is_not, old, new))
+    ]
+
+
+def update_all(db: Connection, rows: Sequence[Base], columns: Sequence[str] | None = None) -> None:
     if rows:
         table = _table(rows[0])
         keys = [column.name for column in table.primary_key]
         changed = columns or [column.name for column in table.columns if not column.primary_key]
+        sent = [{name: getattr(row, name) for name in (*keys, *changed)} for row in rows] if columns else rows
         settings = ", ".join(f'"{name}" = v."{name}"' for name in changed)
         same_row = " AND ".join(f"t.{name} = v.{name}" for name in keys)
         source = f"json_populate_recordset(NULL::{table.name}, %s) v"
-        db.execute(f"UPDATE {table.name} t SET {settings} FROM {source} WHERE {same_row}", [as_json(rows)])
+        db.execute(f"UPDATE {table.name} t SET {settings} FROM {source} WHERE {same_row}", [as_json(sent)])

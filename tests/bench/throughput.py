@@ -22,7 +22,7 @@ JOURNEYS, RIVAL_JOURNEYS, RUNS = 20_000, 2000, 3
 BYSTANDERS = [recipes()[key].document for key in ("failed-payment", "review-follow-up", "abandoned-purchase")]
 
 
-def no_show_rate(studio, members_by_studio, lead=25):
+def no_show_rate(studio, members_by_studio, lead=15):
     """Bookings, check-ins and deadlines come in separate phases, so every journey is stored and loaded again."""
     starts_at = lead_time(lead)
     seconds = studio.drain({id: bookings(members, starts_at) for id, members in members_by_studio.items()})
@@ -36,7 +36,7 @@ def no_show_rate(studio, members_by_studio, lead=25):
     return JOURNEYS / seconds
 
 
-def on_regulars(studios=1, workflows=1, lead=25):
+def on_regulars(studios=1, workflows=1, lead=15):
     with Installation() as regulars:
         regulars.start()
         studio = BenchStudio(regulars)
