@@ -21,10 +21,10 @@ _PARK = """
         SELECT studio_id, (lpad(to_hex(seed * 100 + n), 12, '0') || right(md5(random()::text), 20))::uuid, id,
             'booking.created', now(), now(), '{}', 'api', false, '{}'
         FROM members, generate_series(1, %(each)s::int) n WHERE seed >= %(first)s RETURNING id, member_id)
-    INSERT INTO journeys
-    SELECT (jsonb_populate_record(j, jsonb_build_object('id', e.id, 'event_id', e.id, 'member_id', e.member_id,
-        'wake_at', now() + interval '1 day' + random() * interval '6 days'))).*
-    FROM events e, (SELECT * FROM journeys WHERE ended_at IS NULL LIMIT 1) j"""
+    INSERT INTO journeys SELECT parked.* FROM events e, journeys j, jsonb_populate_record(j, jsonb_build_object(
+        'id', e.id, 'event_id', e.id, 'member_id', e.member_id,
+        'wake_at', now() + interval '1 day' + random() * interval '6 days')) parked
+    WHERE j.ended_at IS NULL"""
 
 
 def book(member, id, starts_at):

@@ -11,7 +11,6 @@ from sqlalchemy.orm import Session
 
 from engine.chunks import chunks
 from engine.database import connect, raw
-from engine.journeys.dispatch import next_work
 from engine.models.base import utcnow
 from engine.models.studios import Studio
 from engine.models.tenancy import scope_to
@@ -177,8 +176,9 @@ class BenchStudio:
         assert self.api.post("/events", json=events).status_code == 202
 
     def wait_until_idle(self):
-        db = self._watcher.connection.driver_connection
-        wait_for(lambda: all(at > utcnow() for _, at in next_work(db)))
+        """Asks one question at a time, so that watching costs little even with many studios."""
+        for busy in ("SELECT FROM inputs", "SELECT FROM journeys WHERE wake_at <= now()"):
+            wait_for(lambda busy=busy: not self.value(f"SELECT EXISTS ({busy})"))
 
     def hold_sending(self):
         self.sql("UPDATE installation SET held_since = now()")
