@@ -12,6 +12,7 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 
 from engine.settings import settings
 from webapp.api.problems import is_api_request, problem
+from webapp.extensions import session
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +29,18 @@ def init_app(app: Flask) -> None:
         app.wsgi_app = ProxyFix(app.wsgi_app, x_for=hops, x_proto=1)  # type: ignore[method-assign]
     app.before_request_funcs.setdefault(None, []).insert(0, _start_clock)
     app.after_request(_log_request)
+    app.teardown_appcontext(_close_session)
     app.log_exception = _log_exception  # type: ignore[method-assign, assignment]
     for kind in _MAYBE_OUTAGE:
         app.register_error_handler(kind, _unavailable)
+
+
+def _close_session(_: BaseException | None) -> None:
+    """Rolling back on a lost connection raises, which would replace the answer with a bare 500."""
+    try:
+        session().close()
+    except sqlalchemy.exc.DBAPIError:
+        session().invalidate()
 
 
 def _unavailable(error: Exception) -> Response:

@@ -6,6 +6,7 @@ from sqlalchemy import func, select, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
+from engine.database import raw
 from engine.models.accounts import ApiKey
 from engine.models.base import utcnow
 from engine.models.events import Event
@@ -93,3 +94,13 @@ def test_events_are_accepted_without_redis(api, two_a_minute, monkeypatch, tmp_p
         monkeypatch.setattr(f"{module}.redis_client", lambda: Redis.from_url(f"unix://{tmp_path}/none"))
     for _ in range(25):
         assert api("POST /events", event(), 202)["accepted"] == 1
+
+
+def test_losing_the_database_in_mid_request_is_a_503(api, monkeypatch):
+    def lose_it(session):
+        raw(session).execute("SELECT pg_terminate_backend(pg_backend_pid())")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("engine.records.intake.raw", lose_it)
+        api("POST /events", event(), 503)
+    api("POST /events", event(), 202)
