@@ -1,15 +1,14 @@
 """What every route needs in production: the proxy's headers, a log line, and 503 during an outage."""
 
-import errno
 import logging
 import time
 from types import TracebackType
 
-import psycopg
 import sqlalchemy.exc
 from flask import Flask, Response, g, request
 from werkzeug.middleware.proxy_fix import ProxyFix
 
+from engine.outages import MAYBE_OUTAGE, is_outage
 from engine.settings import settings
 from webapp.api.problems import is_api_request, problem
 from webapp.extensions import session
@@ -17,7 +16,6 @@ from webapp.extensions import session
 log = logging.getLogger(__name__)
 
 _SLOW = 2  # seconds
-_MAYBE_OUTAGE = (sqlalchemy.exc.DBAPIError, sqlalchemy.exc.TimeoutError, psycopg.Error, OSError)
 _APOLOGY = "Regulars cannot reach or write to its storage right now. Try again in a moment."
 
 
@@ -31,7 +29,7 @@ def init_app(app: Flask) -> None:
     app.after_request(_log_request)
     app.teardown_appcontext(_close_session)
     app.log_exception = _log_exception  # type: ignore[method-assign, assignment]
-    for kind in _MAYBE_OUTAGE:
+    for kind in MAYBE_OUTAGE:
         app.register_error_handler(kind, _unavailable)
 
 
@@ -44,24 +42,13 @@ def _close_session(_: BaseException | None) -> None:
 
 
 def _unavailable(error: Exception) -> Response:
-    if not _is_outage(error):
+    if not is_outage(error):
         raise error
     log.error("Storage is unavailable", extra={"route": _route(), "error": getattr(error, "orig", error)})
     # No template: a page's frame reads the database.
     response = problem(503, _APOLOGY) if is_api_request() else Response(_APOLOGY, 503, mimetype="text/plain")
     response.headers["Retry-After"] = "5"
     return response
-
-
-def _is_outage(error: BaseException) -> bool:
-    """Whether the same request could succeed later."""
-    error = getattr(error, "orig", None) or error
-    if isinstance(error, psycopg.OperationalError):
-        # Class 54 is a value or statement past one of PostgreSQL's limits.
-        return not (error.sqlstate or "").startswith("54")
-    if isinstance(error, OSError):
-        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
-    return isinstance(error, sqlalchemy.exc.TimeoutError | psycopg.errors.ReadOnlySqlTransaction)
 
 
 def _start_clock() -> None:

@@ -14,6 +14,7 @@ from engine.messages.delivery.outbox import Result, claim_within, settle
 from engine.messages.delivery.outcomes import record
 from engine.models.base import new_id, utcnow
 from engine.models.messages import Message
+from engine.outages import MAYBE_OUTAGE
 from engine.workflows.setup import hold_setup
 from tests.messaging.outbox import advance, deliver, every, member, start, statuses
 
@@ -116,6 +117,24 @@ def test_an_outcome_outlasts_the_loss_of_its_connection(session, studio, sink, m
 
     monkeypatch.setattr(lane_module, "record", record_on_a_dying_connection)
     start(session)
-    with pytest.raises(lane_module.DATABASE_TROUBLE):
+    with pytest.raises(MAYBE_OUTAGE):
         deliver(session)
     assert (deliver(session)[0].status, len(tries), len(sink.received)) == ("sent", 3, 1)
+
+
+@pytest.mark.parametrize(
+    ("error", "status"), [("read_only_sql_transaction", "sent"), ("program_limit_exceeded", "sending")]
+)
+def test_recording_waits_out_an_outage_and_nothing_else(session, studio, sink, monkeypatch, error, status):
+    failures = [error] * 2
+
+    def record_at_the_third_try(own, *arguments):
+        if failures:
+            raw(own).execute(f"DO $$ BEGIN RAISE {failures.pop()}; END $$")
+        record(own, *arguments)
+
+    monkeypatch.setattr(lane_module, "record", record_at_the_third_try)
+    start(session)
+    with pytest.raises(MAYBE_OUTAGE):
+        deliver(session)
+    assert (every(session, Message)[0].status, len(sink.received)) == (status, 1)

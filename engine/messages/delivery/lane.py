@@ -9,8 +9,6 @@ from functools import partial
 from time import sleep
 from uuid import UUID
 
-import psycopg
-from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from engine.database import begin_keyed_work, raw
@@ -25,10 +23,10 @@ from engine.messages.routes import Route, route_of
 from engine.models.base import utcnow
 from engine.models.members import Member
 from engine.models.messages import Message
+from engine.outages import MAYBE_OUTAGE, is_outage
 from engine.records.intake import Clock
 from engine.workflows.setup import Setup, hold_setup
 
-DATABASE_TROUBLE = (psycopg.Error, DBAPIError)
 _NARROWEST = 2
 _HEALTHY = {"sent", "refused", "skipped"}
 _GATHER_SECONDS, _POLL_SECONDS = 0.03, 0.15
@@ -89,7 +87,7 @@ class Lane:
                 claimed = Claim(setup, examined=deliver_to_preview(session, [self.channel], now))
             try:
                 session.commit()
-            except DATABASE_TROUBLE:
+            except MAYBE_OUTAGE:
                 # The marks may have been stored all the same, and nothing was handed over.
                 for message, _ in claimed.outgoing:
                     self.flying[self._hands.submit(Outcome, "held")] = message
@@ -159,7 +157,7 @@ class Lane:
                     self._record(session)
                     session.commit()
             except Exception as error:
-                if _is_passing(error):
+                if is_outage(error):
                     log.warning("Could not record %d outcomes yet: %s", len(self._finished), error)
                     sleep(0.5)
                     continue
@@ -169,11 +167,6 @@ class Lane:
     def _forget_finished(self) -> None:
         while self._finished:
             del self.flying[self._finished.pop()]
-
-
-def _is_passing(error: Exception) -> bool:
-    cause = getattr(error, "orig", error)
-    return isinstance(cause, psycopg.OperationalError | psycopg.errors.IdleInTransactionSessionTimeout)
 
 
 def _parcel(setup: Setup, message: Message, member: Member, now: datetime) -> Parcel:
