@@ -12,24 +12,8 @@ from engine.text import quoted
 
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 _PUNCTUATION = str.maketrans("", "", " -().")
-_PARTICLES = {
-    "van",
-    "von",
-    "de",
-    "del",
-    "della",
-    "der",
-    "den",
-    "di",
-    "da",
-    "du",
-    "la",
-    "le",
-    "bin",
-    "al",
-    "dos",
-}
-_TITLE = re.compile(r"(?i)(mr|mrs|ms|miss|mx|dr|prof)\.? +(?=\S+ \S)")
+_PARTICLE = re.compile(r"(?i)v[ao]n|de[lnr]?|della|d[aiu]|dos|l[ae]|bin|al")
+_TITLE = re.compile(r"(?i)^(mr|mrs|ms|miss|mx|dr|prof)\.? +")
 _SUFFIX = re.compile(r"(?i),? +((jr|sr)\.?|ii|iii|iv)$")
 # Google Contacts writes these.
 _SEVERAL, _NOT_TAGS = " ::: ", ("* myContacts", "* My Contacts", "* starred")
@@ -97,9 +81,9 @@ def split_name(name: str) -> tuple[str, str]:
     name, ending = (name[: suffix.start()], f" {suffix[1]}") if suffix else (name, "")
     if "," in name:
         last, _, first = name.partition(",")
-        return first.strip(), last.strip() + ending
-    words = name[title.end() if (title := _TITLE.match(name)) else 0 :].split()
-    at = next(
-        (i for i, word in enumerate(words[:-1]) if i and word.lower() in _PARTICLES), max(1, len(words) - 1)
-    )
+        return _TITLE.sub("", first.strip()), last.strip() + ending
+    words = _TITLE.sub("", name).split()
+    # One word is a first name, unless it follows a title.
+    usual = max(0 if _TITLE.match(name) else 1, len(words) - 1)
+    at = next((i for i, word in enumerate(words[:-1]) if i and _PARTICLE.fullmatch(word)), usual)
     return " ".join(words[:at]), (" ".join(words[at:]) + ending).strip()

@@ -24,6 +24,9 @@ _CLOCK = re.compile(
     r"(?::(\d\d)(?:[.,](\d{1,6})\d*)?)? ?(?:([ap])\.?(?: ?m\.?)?(?![a-z]))?"
 )
 _RANGE_END = re.compile(r"(?i) ?(?:–|to| - |(?<=m)-) ?\d\d?(?:[:.]\d\d)? ?([ap]\.?m\.?)?$")
+# “18:00-19:00” is a class's start and end, though it has the form of a time and its offset.
+_TIGHT_RANGE = re.compile(r"(?<![T\d:.])(\d\d?)[:.]\d\d-(\d\d?)[:.]\d\d$")
+_MIDNIGHT = re.compile(r"(?i)[T ](0?0:00(:00(\.0+)?)?|12:00(:00)?\s?am)$")
 _OFFSET = re.compile(r"(?i)(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?")
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _EPOCH = re.compile(r"(\d{9,10})(\d{3})?(\.\d+)?")
@@ -62,25 +65,42 @@ def day_of(text: str, order: str) -> date:
     return date(*split[0])
 
 
+def is_day(text: str) -> bool:
+    """Whether it starts with a written date, which is not merely a large number."""
+    return not text[:8].isdigit() and _split_day(_tidy(text), "dmy") is not None
+
+
 @lru_cache(maxsize=4096)
 def is_clock(text: str) -> bool:
     return _split_day(_tidy(text), "dmy") is None and _CLOCK.match(_tidy(text)) is not None
 
 
+def without_midnight(day: str) -> str:
+    """Databases and spreadsheets write it after a day that has no time."""
+    return _MIDNIGHT.sub("", day)
+
+
 def read_moment(text: str, order: str, zone: tzinfo, on: date | None = None) -> datetime:
     """In the offset written, else in `zone`. A time of day alone falls `on` that day. Raises ValueError."""
-    if len(text) > 9 and text[4] == "-" and text.isascii():
+    spaced = _TIGHT_RANGE.sub(_spaced_range, text)
+    if len(text) > 9 and text[4] == "-" and text.isascii() and spaced == text:
         with suppress(ValueError):
             moment = datetime.fromisoformat(text)
             return moment if moment.tzinfo else moment.replace(tzinfo=zone)
     try:
-        return _read(_tidy(text), order, zone, on)
+        return _read(_tidy(spaced), order, zone, on)
     except (ValueError, KeyError, OverflowError):
         raise ValueError(f"{quoted(text)} is not a date such as 2027-03-02 or 2027-03-02 18:30.") from None
 
 
 def has_short_year(text: str, year: int) -> bool:
     return str(year) not in text and not _SERIAL.fullmatch(text)
+
+
+def _spaced_range(found: re.Match[str]) -> str:
+    start, end = int(found[1]), int(found[2])
+    is_offset = len(found[2]) == 2 and 3 <= end < min(start, 12)
+    return found[0] if is_offset else found[0].replace("-", " - ")
 
 
 def _tidy(text: str) -> str:

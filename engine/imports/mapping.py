@@ -5,14 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from engine.errors import Invalid
-from engine.imports.dates import is_clock
+from engine.imports.dates import is_clock, is_day, without_midnight
 from engine.imports.numbers import readings
-from engine.imports.targets import KINDS, NEEDED, Target, heading_key
+from engine.imports.targets import KINDS, NEEDED, Target, heading_key, whole_key
 from engine.text import listed, quoted, suggestion
 
 Mapping = dict[str, str]  # column -> field, or "" for none
 
-_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+.*")
 _ADDRESS_PARTS = re.compile(
     "(defaultaddress)?(address2|addressline2|city|town|state|province(code)?|zip(code)?|post(al)?code|country(code)?)"
 )
@@ -74,7 +73,9 @@ def complete(
 def _candidates(
     samples: dict[str, list[str]], targets: dict[str, Target]
 ) -> Iterable[tuple[int, int, str, str]]:
-    keys = {column: heading_key(column) for column in samples}
+    # Brackets count where they make another heading: “Email (opt-out)” is not “Email”.
+    known = {heading for target in targets.values() for heading in target.headings}
+    keys = {column: key if (key := whole_key(column)) in known else heading_key(column) for column in samples}
     for position, (column, key) in enumerate(keys.items()):
         for name, target in targets.items():
             if key in target.headings and _suits(target, samples[column]):
@@ -92,7 +93,7 @@ def _candidates(
 
 def _suits(target: Target, values: list[str]) -> bool:
     """Tells apart what shares a heading: “Paid” or “Purchased” can be a day, a number, or yes and no."""
-    if target.type in ("money", "number", "boolean") and _mostly(map(_DATE.fullmatch, values)):
+    if target.type in ("money", "number", "boolean") and _mostly(map(is_day, values)):
         return False
     return target.type != "timestamp" or not _mostly(
         value.isalpha() or (len(value) < 5 and readings(value)) for value in values
@@ -102,7 +103,8 @@ def _suits(target: Target, values: list[str]) -> bool:
 def _completes(name: str, target: Target, columns: list[str], samples: dict[str, list[str]]) -> bool:
     if target.type == "timestamp" and len(columns) == 2:
         clocks = [column for column in columns if _mostly(map(is_clock, samples[column]))]
-        return len(clocks) == 1 and not any(":" in v for c in columns if c not in clocks for v in samples[c])
+        days = (value for column in columns if column not in clocks for value in samples[column])
+        return len(clocks) == 1 and not any(":" in without_midnight(day) for day in days)
     return name in ("status", "tags")
 
 

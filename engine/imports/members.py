@@ -16,8 +16,10 @@ def settle_status(stated: Json, default: str | None) -> None:
     """Leaves one `status`, whichever columns gave it."""
     if "unsubscribed_at" in stated and stated.get("status") != "subscribed":
         stated["status"] = "unsubscribed"
-    elif status := stated.get("status") or ("bounced" if "bounced_at" in stated else default):
-        stated["status"] = status
+    elif "bounced_at" in stated and stated.get("status") != "unsubscribed":
+        stated["status"] = "bounced"
+    elif default:
+        stated.setdefault("status", default)
 
 
 def write_member(member: Member, stated: Json, precedence: Precedence, kept: list[str]) -> Changes:

@@ -1,9 +1,10 @@
 """Reads a row's cells into typed values about a member and, in a file of records, one record."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -36,6 +37,7 @@ _WORDY = ("text", "id", "tags", "state", "status")
 _VITAL = ("id", "member_id", "status")
 _RARELY_REPEATED = ("id", "email", "phone")
 _MOST_REMEMBERED = 20_000
+_IN_UTC = re.compile(r"(?i)[ _(\[](utc|gmt)[)\]]?$")
 _WORST_FIRST = ("unsubscribed", "bounced", "subscribed")
 
 
@@ -75,6 +77,9 @@ class RowReader:
         self.zone = ZoneInfo(options.timezone or definitions.studio.timezone)
         places = {} if options.timezone else definitions.locations
         self.zones = {key: ZoneInfo(place.timezone) for key, place in places.items() if place.timezone}
+        # A report whose only outcome is a no-show flag may leave it blank for those who came.
+        outcomes = {"no_show", "state", "attended", "checked_in_at"} & set(mapping.values())
+        self.unflagged: Json = {"no_show": False} if outcomes == {"no_show"} and not options.state else {}
         self.sources: list[_Source] = []
         index = {column: position for position, column in enumerate(mapping)}
         for name, columns in columns_by_field(mapping).items():
@@ -117,6 +122,8 @@ class RowReader:
                 continue
             if value is not None:
                 stated[name] = _gathered(name, stated[name], value) if name in stated else value
+        if self.unflagged:
+            entry.record = self.unflagged | entry.record
         if "full_name" in entry.member:
             for name, part in zip(
                 ("first_name", "last_name"), cells.split_name(entry.member.pop("full_name")), strict=True
@@ -128,6 +135,8 @@ class RowReader:
     def _reader(self, name: str, target: Target, column: str) -> Callable[..., Any]:
         spelling = self.spellings.get(column, "")
         match target.type:
+            case "timestamp" if _IN_UTC.search(column):
+                return lambda text, _, day: values.timestamp(dates.read_moment(text, spelling, UTC, day))
             case "timestamp":
                 return lambda text, zone, day: values.timestamp(dates.read_moment(text, spelling, zone, day))
             case "ending":
@@ -192,7 +201,7 @@ def _joined(one: str, other: str) -> str:
     if one in EMPTY or other in EMPTY:
         return other if one in EMPTY else one
     day, clock = (other, one) if dates.is_clock(one) else (one, other)
-    return f"{day.removesuffix('T00:00:00')} {clock}"
+    return f"{dates.without_midnight(day)} {clock}"
 
 
 def _gathered(name: str, earlier: Any, value: Any) -> Any:

@@ -14,7 +14,12 @@ Row = tuple[int, list[str]]
 
 _HEADER_WITHIN = 50
 _SAMPLE_ROWS = 200
+# Every kind of space, and the invisible marks that come with pasted text and joined files.
+_BLANKS = (
+    "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"
+)
 _TOTAL = re.compile(r"(?i)((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|totale|totaal)( for .*| \(.*|\s*:.*)?")
+_AS_TEXT = re.compile(r'^="([^"]*)"$')
 _RULE = re.compile(r"[-=_*`\s]*")
 _DATA = re.compile(r"\S+@\S+\.\w+|[^\w\s]?\d[\d\W]*|\d{4}-\d\d-\d\d.*")
 
@@ -35,7 +40,7 @@ class Table:
         """Cells are trimmed, and there are at least as many as columns."""
         width, header, self.notes = len(self.columns), None, [n for n in self.notes if n[0] is None]
         for number, raw in enumerate(self.sheet(), 1):
-            cells = [cell.strip() for cell in raw]
+            cells = _trimmed(raw)
             if number <= self.header_row:
                 header = cells if self.has_header else None
                 continue
@@ -58,6 +63,12 @@ class Table:
             name: list(dict.fromkeys(cells[index] for cells in rows if cells[index]))
             for index, name in enumerate(self.columns)
         }
+
+
+def _trimmed(raw: list[str]) -> list[str]:
+    """Exports write `="00004"` to keep a spreadsheet from making a number of it."""
+    cells = [cell.strip(_BLANKS) for cell in raw]
+    return [_AS_TEXT.sub(r"\1", cell).strip(_BLANKS) for cell in cells] if '="' in "".join(cells) else cells
 
 
 def _not_data(first: str, cells: list[str], width: int) -> str | None:
@@ -85,9 +96,9 @@ def open_table(data: bytes, options: Options, recognise: Callable[[str], bool]) 
 
 def _table_in(sheet: Sheet, recognise: Callable[[str], bool]) -> Table | None:
     top = {
-        number: [cell.strip() for cell in cells]
+        number: _trimmed(cells)
         for number, cells in enumerate(islice(sheet(), _HEADER_WITHIN), 1)
-        if "".join(cells).strip()
+        if "".join(cells).strip(_BLANKS)
     }
     if not top:
         return None

@@ -27,10 +27,14 @@ class Target:
     of_member: bool
 
 
+def whole_key(text: str) -> str:
+    """Without case, accents, spacing or punctuation."""
+    return re.sub(r"[\W_]", "", normalize("NFKD", text[:200]).lower().replace("#", "id"))
+
+
 def heading_key(heading: str) -> str:
-    """Without case, accents, spacing, punctuation or a bracketed unit."""
-    plain = re.sub(r"\(.*?\)|\[.*?\]", "", normalize("NFKD", heading[:200]).lower()) or heading.lower()
-    return re.sub(r"[\W_]", "", plain.replace("#", "id"))
+    """Also without a bracketed unit, as in “Total (USD)”."""
+    return whole_key(re.sub(r"\(.*?\)|\[.*?\]", "", heading[:200]) or heading)
 
 
 def _of_people(words: str) -> str:
@@ -45,8 +49,10 @@ _PERSON = {
     + _of_people("email, email address"),
     "phone": "mobile phone, mobile, mobile number, cell phone, cell, phone, phone number, phone 1 value, telephone, "
     "tel, sms, telefon, telefono, home phone, " + _of_people("phone"),
-    "first_name": "given name, first, forename, fname, vorname, prenom, " + _of_people("first name"),
-    "last_name": "family name, surname, lname, nachname, apellido, apellidos, " + _of_people("last name"),
+    "first_name": "given name, first, forename, fname, name first, vorname, prenom, "
+    + _of_people("first name"),
+    "last_name": "family name, surname, lname, name last, nachname, apellido, apellidos, "
+    + _of_people("last name"),
     "full_name": _of_people("name") + ", member, client, customer, student, attendee, billing name",
 }
 _LOCATION = "studio, site, branch, club, venue, location name, visit location, sale location, store"

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 
-from engine.imports.targets import heading_key
+from engine.imports.dates import is_day
+from engine.imports.targets import whole_key
 from engine.text import listed, quoted
 
 _YES = "yes, y, true, t, 1, x, on, checked, ja, oui, si, wahr, vrai"
@@ -12,14 +12,17 @@ _NO = "no, n, false, f, 0, off, unchecked, nein, non, falsch, faux"
 _OPTED_IN = "subscribed, opted in, opt in, subscriber, resubscribed"
 _OPTED_OUT = (
     "unsubscribed, unsubscribe, unsub, opted out, opt out, not subscribed, nonsubscribed, never subscribed, "
-    "transactional, do not email, do not contact, complained, spam, suppressed"
+    "transactional, do not email, do not contact, complained, spam, suppressed, withdrawn, revoked, refused"
 )
 _BOUNCED = "bounced, cleaned, hard bounce, hard bounced, bounce, undeliverable, invalid"
-# A booking system's "Status" is usually about the membership, and says nothing of consent.
+# A booking system's "Status" is usually about the membership, and says nothing of consent. Under a heading
+# that does ask for consent, those that say it has ended are an opt-out.
+_ENDED = "inactive, expired, terminated, suspended, declined, cancelled, canceled, lapsed, paused"
 _STANDING = (
-    "active, inactive, expired, terminated, suspended, declined, non-member, member, lead, prospect, trial, "
-    "frozen, paused, on hold, cancelled, canceled, lapsed, new, former, current, guest, visitor, unknown"
+    "active, non-member, member, lead, prospect, trial, frozen, on hold, new, former, current, guest, "
+    "visitor, unknown"
 )
+_SILENT = "says nothing"
 _CANCELLED = "cancelled, canceled, cancel"
 
 _STATES = {
@@ -46,6 +49,7 @@ _STATES = {
     },
 }
 _NEGATIVE_HEADING = re.compile("unsub|optout|optedout|donot|dont|^noemail|^nosms|suppress")
+_CONSENT_HEADING = re.compile("mail|marketing|newsletter|consent|optin|subscribed")
 _SIGNS = {"✓": "yes", "✔": "yes", "✗": "no", "1.0": "yes", "0.0": "no"}
 
 
@@ -54,25 +58,38 @@ def state_reader(record: str) -> Callable[[str], str]:
     return _reader({state: f"{state}, {words}" for state, words in states.items()}, list(states))
 
 
-def boolean_reader(column: str, *, is_consent: bool) -> Callable[[str], bool]:
-    """Under “SMS opt-out”, yes means no consent."""
-    yes, no = (_NO, _YES) if is_consent and _NEGATIVE_HEADING.search(heading_key(column)) else (_YES, _NO)
-    read = _reader({"yes": f"{yes}, {_OPTED_IN}", "no": f"{no}, {_OPTED_OUT}, stop, stopped"}, ["yes", "no"])
-    return lambda text: read(text) == "yes"
+def boolean_reader(column: str, *, is_consent: bool) -> Callable[[str], bool | None]:
+    """Under “SMS opt-out”, yes withdraws consent, but no does not give it."""
+    words = {"yes": _OPTED_IN, "no": f"{_OPTED_OUT}, stop, stopped, declined", _SILENT: "unknown"}
+    yes, no = ("no", _SILENT) if is_consent and _NEGATIVE_HEADING.search(whole_key(column)) else ("yes", "no")
+    words[yes] += f", {_YES}"
+    words[no] += f", {_NO}"
+    read = _reader(words, ["yes", "no"])
+    return lambda text: {"yes": True, "no": False}.get(read(text))
 
 
-def status_reader(column: str) -> Callable[[str], str]:
-    key = heading_key(column)
-    words = {"subscribed": f"{_OPTED_IN}, {_STANDING}", "unsubscribed": _OPTED_OUT, "bounced": _BOUNCED}
+def status_reader(column: str) -> Callable[[str], str | None]:
+    """None for a word that says nothing of the subscription, and so must not outweigh another column."""
+    key = whole_key(column)
+    words = {"subscribed": _OPTED_IN, "unsubscribed": _OPTED_OUT, "bounced": _BOUNCED, _SILENT: _STANDING}
     if "bounce" in key:
-        yes, no = "bounced", "subscribed"
+        yes, no = "bounced", _SILENT
     elif _NEGATIVE_HEADING.search(key):
         yes, no = "unsubscribed", "subscribed"
     else:
         yes, no = "subscribed", "unsubscribed"
     words[yes] += f", {_YES}"
     words[no] += f", {_NO}"
-    return _reader(words, list(words))
+    asks_consent = yes == "subscribed" and _CONSENT_HEADING.search(key)
+    words["unsubscribed" if asks_consent else _SILENT] += f", {_ENDED}"
+    read = _reader(words, ["subscribed", "unsubscribed", "bounced"])
+    dated = _SILENT if yes == "subscribed" else yes
+
+    def status_in(text: str) -> str | None:
+        status = dated if is_day(text) else read(text)
+        return None if status == _SILENT else status
+
+    return status_in
 
 
 def is_no(text: str) -> bool:
@@ -81,13 +98,11 @@ def is_no(text: str) -> bool:
 
 def _reader(words: dict[str, str], choices: list[str]) -> Callable[[str], str]:
     meanings = {
-        heading_key(word): meaning for meaning, written in words.items() for word in written.split(", ")
+        whole_key(word): meaning for meaning, written in words.items() for word in written.split(", ")
     }
 
-    @lru_cache(maxsize=256)
     def read(text: str) -> str:
-        # Brackets count here: "Cancelled (late)" is not "Cancelled".
-        if meaning := meanings.get(heading_key(_SIGNS.get(text, text).replace("(", ""))):
+        if meaning := meanings.get(whole_key(_SIGNS.get(text, text))):
             return meaning
         raise ValueError(f"{quoted(text)} is not {listed(choice.replace('_', ' ') for choice in choices)}.")
 

@@ -32,6 +32,13 @@ NEW_YORK = ZoneInfo("America/New_York")
         ("14/03/2025 6pm PDT", "2025-03-15 01:00"),
         ("14/03/2025 6:00am - 7:00am", "2025-03-14 10:00"),
         ("Friday, March 14th, 2025 at 6:30 pm", "2025-03-14 22:30"),
+        ("14/03/2025 18:00-19:00", "2025-03-14 22:00"),
+        ("2025-03-14 06:00-07:00", "2025-03-14 10:00"),
+        ("2025-03-14 06:00-06:45", "2025-03-14 10:00"),
+        ("14.03.2025 23.00-00.30", "2025-03-15 03:00"),
+        ("2025-03-14 18:30-07:00", "2025-03-15 01:30"),
+        ("2025-03-14T06:00-07:00", "2025-03-14 13:00"),
+        ("2025-03-14 06:00:00-07:00", "2025-03-14 13:00"),
         ("14-Mar-25", "2025-03-14 04:00"),
         ("14. März 2025", "2025-03-14 04:00"),
         ("45730.75", "2025-03-14 22:00"),
@@ -100,6 +107,8 @@ def test_what_is_not_an_amount(text):
         ("Dr. Piet van der Berg", ("Piet", "van der Berg")),
         ("Sam Hill, Jr.", ("Sam", "Hill Jr.")),
         ("Doe,  Jane", ("Jane", "Doe")),
+        ("Mr Smith", ("", "Smith")),
+        ("Smith, Dr. Jane", ("Jane", "Smith")),
     ],
 )
 def test_full_names(name, parts):
@@ -113,7 +122,7 @@ def test_full_names(name, parts):
         ("Unsubscribed", "TRUE", "unsubscribed"),
         ("Do not email", "No", "subscribed"),
         ("Status", "Cleaned", "bounced"),
-        ("Status", "Terminated", "subscribed"),
+        ("Status", "Terminated", None),
         ("Unsubscribed", "Opted-out", "unsubscribed"),
     ],
 )

@@ -51,6 +51,9 @@ FILES = {
     "pipes and old Mac line ends": written(separator="|", end="\r").encode(),
     "Windows": written().encode("cp1252"),
     "byte-order mark": written().encode("utf-8-sig"),
+    "two files joined": written(ROWS[:2]).encode("utf-8-sig") + written(ROWS[::2]).encode("utf-8-sig"),
+    "pasted text": written([[f"\u200b{cell} \u202c" for cell in row] for row in ROWS]).encode(),
+    "ids as formulas": written([ROWS[0], *([f'="{row[0]}"', *row[1:]] for row in ROWS[1:])]).encode(),
     "separator line": f"sep=;\n{written(separator=';')}".encode(),
     "titles": f"Client list\nPrinted, 4 January\n\n{written()}".encode(),
     "totals and blanks": written(
@@ -190,6 +193,31 @@ def test_an_attendance_report_with_flags_and_separate_times(desk):
         ("16 13:30", "Yoga", None, "cancelled", True),
     ]
     assert desk.rows("members", "external_id, first_name, last_name") == [("A1", "Jane", "Doe")]
+
+
+def test_a_no_show_flag_that_is_blank_for_those_who_came(desk):
+    desk.load("bookings", "Client ID,Date,No-show\n1,2025-03-14,\n1,2025-03-15,x\n1,2999-03-16,\n")
+    desk.load("bookings", "Client ID,Date,No-show,Attended\n1,3000-01-01,,\n1,2025-03-17,,\n")
+    assert desk.rows("bookings", "state", "starts_at") == ["attended", *["booked"] * 4]
+
+
+@pytest.mark.parametrize(
+    "headings, cells",
+    [
+        ("Date,Time", "3/14/2025 12:00:00 AM,6:00 PM"),
+        ("Date,Time", "14/03/2025 0:00,18:00-19:00"),
+        ("Date,Time", "2025-03-14 00:00:00.000,18:00"),
+        ("Date (UTC)", "2025-03-14 22:00"),
+    ],
+)
+def test_ways_to_say_when_a_class_starts(desk, headings, cells):
+    desk.load("bookings", f"Client ID,{headings}\n1,{cells}\n")
+    assert desk.rows("bookings", "starts_at") == [datetime(2025, 3, 14, 22, tzinfo=UTC)]
+
+
+def test_brackets_that_are_part_of_a_heading(desk):
+    desk.load("members", "Name (Last),Name (First),Email (work)\nRuiz,Ana,ana@example.com\n")
+    assert desk.rows("members", "first_name, last_name, email") == [("Ana", "Ruiz", "ana@example.com")]
 
 
 @pytest.mark.parametrize(
