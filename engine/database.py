@@ -87,6 +87,15 @@ def lock_studio(db: Connection, lock: Lock, studio_id: UUID, *, shared: bool = F
     db.execute(f"SELECT {function}(%s::int, %s::int)", lock_key(lock, studio_id))
 
 
+def try_lock_studios(
+    db: Connection, lock: Lock, studio_ids: list[UUID], attempt: str = "pg_try_advisory_xact_lock_shared({0})"
+) -> list[UUID]:
+    """Those for which the attempt succeeds at once."""
+    keys = [lock_key(lock, studio_id)[1] for studio_id in studio_ids]
+    query = f"SELECT {attempt.format(f'{lock:d}, key')} FROM unnest(%s::int[]) key"
+    return [studio_id for studio_id, (got,) in zip(studio_ids, db.execute(query, [keys]), strict=True) if got]
+
+
 def wake_after_commit(session: Session, studio_id: UUID) -> None:
     """Ask for the studio's workers once this transaction commits. A lost wake-up only costs a heartbeat."""
     session.info.setdefault("wake", set()).add(studio_id)

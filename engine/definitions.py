@@ -40,10 +40,23 @@ class Definitions:
         return ZoneInfo((member and member.timezone) or self.studio.timezone)
 
 
-def load_definitions(db: Connection, studio_id: UUID) -> Definitions:
-    [studio] = fetch(db, Studio, "WHERE id = %s", [studio_id])
-    keyed: list[Any] = [
-        {row.key: row for row in fetch(db, model, "WHERE studio_id = %s ORDER BY name", [studio_id])}
-        for model in (CustomField, Location, Segment, Template, Page, Endpoint, SignupForm)
-    ]
-    return Definitions(studio, *keyed)
+_KEYED = {
+    "fields": CustomField,
+    "locations": Location,
+    "segments": Segment,
+    "templates": Template,
+    "pages": Page,
+    "endpoints": Endpoint,
+    "signup_forms": SignupForm,
+}
+
+
+def load_definitions(db: Connection, studio_ids: list[UUID]) -> dict[UUID, Definitions]:
+    loaded = {
+        studio.id: Definitions(studio) for studio in fetch(db, Studio, "WHERE id = ANY(%b)", [studio_ids])
+    }
+    for name, model in _KEYED.items():
+        rows: list[Any] = fetch(db, model, "WHERE studio_id = ANY(%b) ORDER BY name", [list(loaded)])
+        for row in rows:
+            getattr(loaded[row.studio_id], name)[row.key] = row
+    return loaded

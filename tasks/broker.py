@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
 from functools import cache
@@ -22,6 +22,7 @@ from engine.database import connect
 from engine.models.base import utcnow
 from engine.models.tenancy import scope_to
 from engine.settings import settings
+from tasks import turns
 from tasks.consumer import BlockingBroker
 
 # Dramatiq keeps delayed messages in memory and stops firing new ones when it holds too many.
@@ -32,7 +33,7 @@ _REST_SECONDS = 5
 _hung_until = 0.0
 
 log = logging.getLogger(__name__)
-Function = TypeVar("Function", bound=Callable[..., None])
+Function = TypeVar("Function", bound=Callable[..., bool | None])
 ACTORS: dict[str, tuple[Callable[..., None], str]] = {}
 
 
@@ -83,6 +84,17 @@ def wake(actor: str, *args: Any, queue: str = "default", at: datetime | None = N
     try_redis(f"wake {actor}", enqueue)
 
 
+def wake_studios(due: Mapping[UUID, datetime]) -> None:
+    """Gives each a turn at its moment. Only the first needs a wake-up: that run asks for the next."""
+
+    def add() -> None:
+        if first := turns.add(redis_client(), due):
+            wake("dispatch_due", at=first)
+
+    if due:
+        try_redis("wake studios", add)
+
+
 def try_redis(purpose: str, action: Callable[[], None]) -> None:
     """For what can be lost. A Redis that hangs is left alone for a while, or each request would wait for it."""
     global _hung_until
@@ -99,20 +111,22 @@ def actor(queue: str = "default", spacing: float = 0) -> Callable[[Function], Fu
     """Makes a function of text arguments an actor, known to `wake` by its name. Needs no broker yet.
 
     With `spacing`, a process starts runs with the same arguments at least that many seconds apart, and two
-    at a time at most, so that one studio's burst leaves threads for the others.
+    at a time at most, so that one studio's burst leaves threads for the others. A run that returns True
+    has left a backlog, and the next need not wait.
     """
 
     def register(function: Function) -> Function:
         started: dict[tuple[str, ...], float] = {}
-        turns: dict[tuple[str, ...], Semaphore] = {}
+        places: dict[tuple[str, ...], Semaphore] = {}
 
         def run(*args: str) -> None:
-            with turns.setdefault(args, Semaphore(2)) if spacing else nullcontext():
+            with places.setdefault(args, Semaphore(2)) if spacing else nullcontext():
                 if spacing:
                     time.sleep(max(0, started.get(args, 0) + spacing - time.monotonic()))
                     started[args] = time.monotonic()
                 redis_client().delete(_key(function.__name__, *args))
-                function(*args)
+                if function(*args):
+                    started[args] = 0
 
         ACTORS[function.__name__] = run, queue
         return function
@@ -125,7 +139,6 @@ def _key(*parts: Any) -> str:
 
 
 @event.listens_for(Session, "after_commit")
-def _wake_studios(session: Session) -> None:
+def _wake_after_commit(session: Session) -> None:
     if settings().redis_url and not session.in_nested_transaction():
-        for studio_id in session.info.pop("wake", ()):
-            wake("dispatch", studio_id)
+        wake_studios(dict.fromkeys(session.info.pop("wake", ()), utcnow()))

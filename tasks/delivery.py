@@ -84,7 +84,7 @@ class Courier:
     def _arm(self, studio_id: UUID, channel: str) -> None:
         """What is due but could not be claimed is in other hands for the moment."""
         with self._session(studio_id) as session:
-            upcoming = next_sending(raw(session), studio_id)
+            upcoming = next_sending(raw(session), [studio_id])
         for _, due_channel, at in upcoming:
             if due_channel == channel:
                 soon = utcnow().replace(microsecond=0) + timedelta(seconds=1)

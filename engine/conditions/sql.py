@@ -52,6 +52,14 @@ class Compiled:
         self.tables: set[str] = set()
         self.changes_with_time = False
         self.test = self._condition(condition, explained)
+        self._query = repr((self.sources, self.test, self.values, self.params))
+
+    def __eq__(self, other: object) -> bool:
+        """Studios that ask the same of their members can share a query."""
+        return isinstance(other, Compiled) and self._query == other._query
+
+    def __hash__(self) -> int:
+        return hash(self._query)
 
     def _condition(self, condition: Json, explained: bool) -> str:
         if "not" in condition:

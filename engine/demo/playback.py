@@ -49,7 +49,7 @@ class _Backdated(Batch):
 def play(session: Session, lives: list[Life], start: datetime, now: datetime) -> None:
     batch = Round(session, start)
     batch.db.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-    batch.batch = _Backdated(batch.db, batch.batch.setup, batch.batch.downtime)
+    batch.batch = _Backdated(batch.db, [batch.setup], batch.batch.downtime)
     members = [new_member(batch.studio_id, life.external_id, life.first_seen) for life in lives]
     for member in members:
         member.id = _id_at(member.created_at, randbits(46))
@@ -73,7 +73,7 @@ class _Stage:
             if at == (life.next_at and life.next_at.astimezone(UTC)):
                 await catch_up(state, [(at, self._event(state, life, at, sent))], None)
             elif message := next((message for message in queued if message.send_at == at), None):
-                outbox.hand_over(message, state.member, state.batch.definitions.studio, at)
+                outbox.hand_over(message, state.member, state.tenant.definitions.studio, at)
                 if self._has_gone(message, at):
                     sent[str(message.id)] = message
                     life.receive(message, at)

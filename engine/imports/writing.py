@@ -218,7 +218,7 @@ class Part:
         insert_all(db, self._new_records)
         update_all(db, self._changed_records)
         records = self._new_records + self._changed_records
-        write_terms(db, self.studio.id, self._terms([*self.new_members.values(), *changed], records))
+        write_terms(db, {self.studio.id: self._terms([*self.new_members.values(), *changed], records)})
         if self._notices.events:
             accept(self.session, self._notices.events, source="import", history=True, clock=lambda: self.now)
         if self.new_members or changed or records:

@@ -36,7 +36,7 @@ async def adopt_imported_twin(state: MemberState, event: Event, booking: Any) ->
         if before == made_up:
             started.append(trip.workflow.id)
     if started:
-        event.payload["enrolled_in"] = sorted({state.batch.setup.workflows[key].key for key in started})
+        event.payload["enrolled_in"] = sorted({state.tenant.setup.workflows[key].key for key in started})
         state.batch.touch(event)
     if not _inherit(booking, twin, event):
         event.history = True

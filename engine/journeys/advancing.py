@@ -49,7 +49,7 @@ async def advance(
         following = _leave(visit, outcome)
         if following is None:
             journey.step_id = None
-            state.batch.tally.add_dated(trip.workflow.id, state.now, "completed")
+            state.tenant.tally.add_dated(trip.workflow.id, state.now, "completed")
             return _finish(state, trip, "completed")
         go_to(state, trip, following)
         event, arriving = None, True

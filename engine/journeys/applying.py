@@ -124,7 +124,7 @@ def _announce(member: Member, event: Event) -> bool:
 
 
 def _note_terms(state: MemberState, event: Event) -> None:
-    terms = state.batch.terms
+    terms = state.tenant.terms
     for kind, stated in event.payload.items():
         terms.update((term, stated[name]) for name, term in _TERMS.get(kind, ()) if stated.get(name))
     if event.type.startswith("custom."):

@@ -1,7 +1,7 @@
 """The database side of a batch: it answers the runs' questions and writes what they did, in sets."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -10,7 +10,7 @@ from engine.conditions.facts import Facts
 from engine.conditions.queries import Verdict, evaluate
 from engine.conditions.sql import Compiled
 from engine.database import Connection
-from engine.insight.counting.tally import Tally
+from engine.insight.counting.tally import Tally, write_tallies
 from engine.journeys.downtime import Downtime
 from engine.models.base import Base
 from engine.models.events import Event
@@ -27,19 +27,23 @@ RecordKey = tuple[UUID, str]  # member and the record's own id
 _TABLE_ORDER = [table.name for table in Base.metadata.sorted_tables]
 
 
+class Tenant:
+    """One studio's side of a batch. A member's run is given only that of their own studio."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.definitions = setup, setup.definitions
+        self.terms: set[tuple[str, str]] = set()
+        self.tally = Tally(setup.definitions.studio)
+
+
 class Batch:
-    def __init__(self, db: Connection, setup: Setup, downtime: Downtime) -> None:
-        self.db = db
-        self.setup = setup
-        self.definitions = setup.definitions
-        self.studio_id = setup.definitions.studio.id
-        self.downtime = downtime
+    def __init__(self, db: Connection, setups: Iterable[Setup], downtime: Downtime) -> None:
+        self.db, self.downtime = db, downtime
+        self.tenants = {setup.definitions.studio.id: Tenant(setup) for setup in setups}
         # By table, then by the identity of the row.
         self.added: dict[str, dict[int, Any]] = defaultdict(dict)
         self.changed: dict[str, dict[int, Any]] = defaultdict(dict)
         self._as_loaded: dict[int, tuple[Any, tuple[Any, ...]]] = {}
-        self.terms: set[tuple[str, str]] = set()
-        self.tally = Tally(setup.definitions.studio)
 
     def remember(self, rows: Iterable[Any]) -> None:
         """Notes rows as they were loaded, so that only the columns that change are written."""
@@ -56,8 +60,8 @@ class Batch:
     def write(self) -> None:
         for table in _TABLE_ORDER:
             self._write_table(table)
-        write_terms(self.db, self.studio_id, self.terms)
-        self.tally.write(self.db)
+        write_terms(self.db, {studio_id: tenant.terms for studio_id, tenant in self.tenants.items()})
+        write_tallies(self.db, [tenant.tally for tenant in self.tenants.values()])
 
     def _write_table(self, table: str) -> None:
         insert_all(self.db, list(self.added.pop(table, {}).values()))
@@ -105,11 +109,16 @@ class Batch:
         return [set(entered.get(member_id, ())) for member_id in member_ids]
 
 
-def write_terms(db: Connection, studio_id: UUID, used: set[tuple[str, str]]) -> None:
+def write_terms(db: Connection, by_studio: Mapping[UUID, set[tuple[str, str]]]) -> None:
     """Takes each term's kind and label."""
-    terms = {(kind, fold(label)): label for kind, label in sorted(used) if len(label) <= MAX_ID}
+    labels = {
+        (studio_id, kind, fold(label)): label
+        for studio_id, used in by_studio.items()
+        for kind, label in sorted(used)
+        if len(label) <= MAX_ID
+    }
     rows = [
-        plain(Term)(studio_id=studio_id, kind=kind, key=key, label=terms[kind, key])
-        for kind, key in sorted(terms)
+        plain(Term)(studio_id=studio_id, kind=kind, key=key, label=label)
+        for (studio_id, kind, key), label in sorted(labels.items())
     ]
     insert_all(db, rows, "ON CONFLICT DO NOTHING")

@@ -47,7 +47,7 @@ def fire_dates(state: MemberState) -> None:
 
 
 def _upcoming(state: MemberState) -> Iterator[Occasion]:
-    for schedule in state.batch.setup.schedules:
+    for schedule in state.tenant.setup.schedules:
         for record_id, day in _dates(state, schedule.trigger):
             for name, occasion_day in _occasions(schedule.trigger, day, state):
                 occasion = Occasion(
@@ -68,7 +68,7 @@ def _dates(state: MemberState, trigger: Trigger) -> Iterator[tuple[str | None, d
             if matters and (value := getattr(record, trigger.field.partition(".")[2])):
                 yield record_id, local_day(value, state.zone)
         return
-    field = field_named(trigger.field, state.batch.definitions)
+    field = field_named(trigger.field, state.tenant.definitions)
     assert field and field.read
     with suppress(ValueError, TypeError):  # a custom field may hold a value from when it had another type
         if value := field.read(state.facts()):

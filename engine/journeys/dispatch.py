@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from datetime import datetime
 from uuid import UUID
 
 import psycopg
@@ -10,8 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from engine.database import Connection
-from engine.journeys.rounds import BATCH_SIZE, NOT_SET_ASIDE, Round
+from engine.journeys.rounds import BATCH_SIZE, Round
 from engine.models.events import SetAside
 from engine.models.tenancy import studio_id_of
 from engine.records.intake import Clock
@@ -31,7 +29,7 @@ def dispatch(session: Session, clock: Clock, on_full: Callable[[], None] = lambd
             batch.run(members)
         session.commit()
     except Exception as error:
-        _undo(session, error)
+        undo(session, error)
         _split(session, clock, [member.id for member in members])
     return len(members)
 
@@ -47,7 +45,7 @@ def _split(session: Session, clock: Clock, member_ids: list[UUID]) -> None:
                 batch.run(members)
             session.commit()
         except Exception as error:
-            _undo(session, error)
+            undo(session, error)
             _split(session, clock, half)
 
 
@@ -61,7 +59,7 @@ def _step_through(session: Session, clock: Clock, member_id: UUID) -> None:
             if not taken:
                 return
     except Exception as error:
-        _undo(session, error)
+        undo(session, error)
         log.exception("Set aside member %s", member_id)
         row = {
             "studio_id": studio_id_of(session),
@@ -72,24 +70,10 @@ def _step_through(session: Session, clock: Clock, member_id: UUID) -> None:
         session.commit()
 
 
-def _undo(session: Session, error: Exception) -> None:
+def undo(session: Session, error: Exception) -> None:
     """Trouble with the database is nobody's fault: it is raised again, and the heartbeat retries."""
     in_trouble = psycopg.OperationalError | OperationalError | psycopg.errors.IdleInTransactionSessionTimeout
     if isinstance(error, in_trouble) and not isinstance(error, psycopg.errors.ProgramLimitExceeded):
         session.invalidate()
         raise error
     session.rollback()
-
-
-def next_work(db: Connection, studio_id: UUID | None = None) -> list[tuple[UUID, datetime]]:
-    """For one studio or for all that have any: when an input or a timer is next due."""
-    query = f"""
-        SELECT * FROM (SELECT id, least(
-            (SELECT at FROM inputs i WHERE studio_id = studios.id
-             AND {NOT_SET_ASIDE.format("i", "member_id")} ORDER BY number LIMIT 1),
-            (SELECT wake_at FROM journeys j WHERE studio_id = studios.id AND wake_at IS NOT NULL
-             AND {NOT_SET_ASIDE.format("j", "member_id")} ORDER BY wake_at LIMIT 1),
-            (SELECT wake_at FROM members m WHERE studio_id = studios.id AND wake_at IS NOT NULL
-             AND {NOT_SET_ASIDE.format("m", "id")} ORDER BY wake_at LIMIT 1)) AS at
-        FROM studios {"WHERE id = %(studio)s" if studio_id else ""} OFFSET 0) due WHERE at IS NOT NULL"""
-    return db.execute(query, {"studio": studio_id}).fetchall()

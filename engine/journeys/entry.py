@@ -16,7 +16,7 @@ _JourneyRow, _RefusalRow = plain(Journey), plain(Refusal)
 
 
 async def start_journeys(state: MemberState, event: Event) -> None:
-    setup = state.batch.setup
+    setup = state.tenant.setup
     if "workflow" in event.payload:
         # Dates, enrolments and `start_workflow` are addressed to one workflow.
         addressed = setup.by_key.get(event.payload["workflow"])

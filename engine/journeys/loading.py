@@ -1,7 +1,7 @@
 """Brings a set of locked members into memory in a few queries, and hands back what changed."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from uuid import UUID
 
 import msgspec
@@ -15,7 +15,7 @@ from engine.models.journeys import Journey
 from engine.models.members import Member
 from engine.models.messages import Message
 from engine.models.records import RECORD_MODELS
-from engine.models.rows import fetch
+from engine.models.rows import as_json, fetch
 from engine.records.event_types import record_kind
 
 
@@ -23,14 +23,13 @@ def load_states(batch: Batch, members: list[Member], events: Iterable[Event]) ->
     states = {member.id: MemberState(batch, member) for member in members}
     batch.remember(members)
     wanted: dict[str, set[RecordKey]] = defaultdict(set)
-    for trip in _load_trips(batch, list(states)):
-        member_id, memory = trip.journey.member_id, trip.memory
-        states[member_id].trips.add(trip)
-        states[member_id].trips.file(trip)
-        for sighting in (memory.trigger, *memory.found.values()):
+    for state, trip in _load_trips(batch, states):
+        state.trips.add(trip)
+        state.trips.file(trip)
+        state.tenant.tally.add_standing([trip], -1)
+        for sighting in (trip.memory.trigger, *trip.memory.found.values()):
             if sighting.kind and sighting.record_id:
-                wanted[sighting.kind].add((member_id, sighting.record_id))
-    batch.tally.add_standing((trip for state in states.values() for trip in state.trips), -1)
+                wanted[sighting.kind].add((state.member.id, sighting.record_id))
     for event in events:
         if (kind := record_kind(event)) and event.subject:
             wanted[kind].add((event.member_id, event.subject))
@@ -38,43 +37,43 @@ def load_states(batch: Batch, members: list[Member], events: Iterable[Event]) ->
         keys = list(key_set)
         for (member_id, record_id), record in zip(keys, batch.records(kind, keys), strict=True):
             states[member_id].records[kind, record_id] = record
-    for kind in {schedule.trigger.record for schedule in batch.setup.schedules if schedule.trigger.record}:
-        for dated in fetch(
-            batch.db, RECORD_MODELS[kind], "WHERE member_id = ANY(%b) ORDER BY external_id", [list(states)]
-        ):
-            states[dated.member_id].records.setdefault((kind, dated.external_id), dated)
+    if any(tenant.setup.schedules for tenant in batch.tenants.values()):
+        _load_dated_records(batch, states)
     return states
 
 
-def _load_trips(batch: Batch, member_ids: list[UUID]) -> list[Trip]:
-    db = batch.db
-    journeys = fetch(db, Journey, "WHERE member_id = ANY(%b) AND ended_at IS NULL", [member_ids])
+def _load_dated_records(batch: Batch, states: dict[UUID, MemberState]) -> None:
+    holders = defaultdict(list)
+    for member_id, state in states.items():
+        for kind in {schedule.trigger.record for schedule in state.tenant.setup.schedules}:
+            if kind:
+                holders[kind].append(member_id)
+    for kind, member_ids in holders.items():
+        query = "WHERE member_id = ANY(%b) ORDER BY external_id"
+        for dated in fetch(batch.db, RECORD_MODELS[kind], query, [member_ids]):
+            states[dated.member_id].records.setdefault((kind, dated.external_id), dated)
+
+
+def _load_trips(batch: Batch, states: dict[UUID, MemberState]) -> Iterator[tuple[MemberState, Trip]]:
+    journeys = fetch(batch.db, Journey, "WHERE member_id = ANY(%b) AND ended_at IS NULL", [list(states)])
     batch.remember(journeys)
-    message_ids = [journey.message_id for journey in journeys if journey.message_id]
-    found = (
-        fetch(db, Message, "WHERE studio_id = %s AND id = ANY(%b)", [batch.studio_id, message_ids])
-        if message_ids
-        else []
-    )
+    keys = [
+        {"studio": journey.studio_id, "id": journey.message_id} for journey in journeys if journey.message_id
+    ]
+    query = "JOIN json_to_recordset(%s) k(studio uuid, id uuid) ON (t.studio_id, t.id) = (k.studio, k.id)"
+    found = fetch(batch.db, Message, query, [as_json(keys)]) if keys else []
     messages: dict[UUID | None, Message] = {message.id: message for message in found}
-    trips = []
     for journey in sorted(journeys, key=lambda journey: (journey.started_at, journey.id)):
-        workflow = batch.setup.workflows[journey.workflow_id]
-        graph = workflow.graph_of(db, batch.studio_id, journey.version)
-        trip = Trip(
-            journey,
-            msgspec.convert(journey.memory, Memory),
-            workflow,
-            graph,
-            messages.get(journey.message_id),
-        )
-        trips.append(trip)
-    return trips
+        state = states[journey.member_id]
+        workflow = state.tenant.setup.workflows[journey.workflow_id]
+        graph = workflow.graph_of(batch.db, journey.studio_id, journey.version)
+        memory = msgspec.convert(journey.memory, Memory)
+        yield state, Trip(journey, memory, workflow, graph, messages.get(journey.message_id))
 
 
 def save_states(batch: Batch, states: Iterable[MemberState]) -> None:
     for state in states:
-        batch.tally.add_standing(state.trips, 1)
+        state.tenant.tally.add_standing(state.trips, 1)
         for trip in state.touched:
             trip.journey.memory = msgspec.to_builtins(trip.memory, str_keys=True)
             batch.touch(trip.journey)

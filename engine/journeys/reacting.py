@@ -19,9 +19,9 @@ _MOST_CAUSED = 5000
 async def react(state: MemberState, event: Event, *, member_changed: bool = False) -> None:
     state.processed.append(event)
     if event.type == "tag.added":
-        state.batch.terms.add(("tag", event.payload["tag"]))
+        state.tenant.terms.add(("tag", event.payload["tag"]))
     elif event.type in ("message.opened", "message.clicked") and event.payload["first"]:
-        state.batch.tally.reports.append(event)
+        state.tenant.tally.reports.append(event)
     if state.trips:
         record_id = event.subject if record_kind(event) else None
         await _end_journeys(state, event, record_id)

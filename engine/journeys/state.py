@@ -35,7 +35,7 @@ class Cause(NamedTuple):
 
 class MemberState:
     def __init__(self, batch: Batch, member: Member) -> None:
-        self.batch = batch
+        self.batch, self.tenant = batch, batch.tenants[member.studio_id]
         self.member = member
         self.now: datetime = datetime.min.replace(tzinfo=UTC)
         self.trips = OpenTrips()
@@ -51,7 +51,7 @@ class MemberState:
 
     @property
     def zone(self) -> ZoneInfo:
-        return self.batch.definitions.zone_of(self.member)
+        return self.tenant.definitions.zone_of(self.member)
 
     def record_of(self, sighting: Sighting) -> Record | None:
         key = sighting.record_key
@@ -75,7 +75,7 @@ class MemberState:
         return facts
 
     def test(self, condition: Json, facts: Facts) -> Question[Verdict]:
-        return Question(self.batch.test, compiled(condition, self.batch.definitions), facts)
+        return Question(self.batch.test, compiled(condition, self.tenant.definitions), facts)
 
     async def past_events(self, wanted: str, since: datetime) -> list[Event]:
         """The member's processed events of a type that occurred at or after `since`, in order of arrival."""
@@ -103,7 +103,7 @@ class MemberState:
         journey = trip.journey
         journey.history_length += 1
         self.touched.add(trip)
-        self.batch.tally.note(self, trip, outcome, detail)
+        self.tenant.tally.note(self, trip, outcome, detail)
         self.batch.add(
             _HistoryRow(
                 studio_id=journey.studio_id,
@@ -136,7 +136,7 @@ class MemberState:
     async def check_segments(self, cause: Cause) -> None:
         """Called right after each write, so that entering a segment descends from whatever made it true."""
         member = self.member
-        for key, condition in self.batch.setup.watched_segments.items():
+        for key, condition in self.tenant.setup.watched_segments.items():
             inside = (await self.test(condition, self.facts())).holds
             if inside != (key in member.segments):
                 member.segments = (

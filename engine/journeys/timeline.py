@@ -59,5 +59,5 @@ async def settle(state: MemberState) -> None:
     """Finishes what the last input or timer set going."""
     if state.caused:
         await react_to_caused(state)
-    if state.batch.setup.schedules or state.member.wake_at:
+    if state.tenant.setup.schedules or state.member.wake_at:
         plan_dates(state)

@@ -42,7 +42,7 @@ class Visit:
             trip.message,
         )
         self.member, self.now, self.zone = state.member, state.now, state.zone
-        self.definitions = state.batch.definitions
+        self.definitions = state.tenant.definitions
         self.event = event  # the one being processed, when it is why the step runs again
         self._arriving, self._by_timer = arriving, by_timer
 
@@ -144,7 +144,7 @@ class Visit:
             )
             self.trip.message, self.journey.message_id = message, message.id
             if channel != "webhook":
-                self.state.batch.tally.note_message(self.state, self.trip)
+                self.state.tenant.tally.note_message(self.state, self.trip)
         elif message.reason == "quiet_hours":
             # The member's zone may have changed.
             message.send_at, _ = sending_window(message, self.now, self.zone, self.definitions.studio)

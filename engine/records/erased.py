@@ -21,15 +21,16 @@ def digests_of(member: Member) -> list[str]:
 
 
 def honour_erased(db: Connection, members: Sequence[Member]) -> list[bool]:
-    """For members of one studio who are new or have a new address. Says of each whether their status changed."""
+    """For members who are new or have a new address. Says of each whether their status changed."""
     before = [member.status for member in members]
-    query = "SELECT digest, reason, at FROM erased_opt_outs WHERE studio_id = %s"
-    if members and db.execute(f"{query} LIMIT 1", [members[0].studio_id]).fetchone():
+    studio_ids = list({member.studio_id for member in members})
+    query = "SELECT digest, reason, at FROM erased_opt_outs WHERE studio_id = ANY(%b)"
+    if members and db.execute(f"{query} LIMIT 1", [studio_ids]).fetchone():
         holders = defaultdict(list)
         for member in members:
             for digest in digests_of(member):
                 holders[digest].append(member)
-        found = db.execute(f"{query} AND digest = ANY(%b::text[])", [members[0].studio_id, list(holders)])
+        found = db.execute(f"{query} AND digest = ANY(%b::text[])", [studio_ids, list(holders)])
         for digest, reason, at in found.fetchall():
             for member in holders[digest]:
                 if reason == "unsubscribed":

@@ -9,7 +9,7 @@ from zlib import crc32
 
 from sqlalchemy.orm import Session
 
-from engine.database import Connection, Lock, lock_key, lock_studio, raw, wake_after_commit
+from engine.database import Connection, Lock, lock_key, lock_studio, raw, try_lock_studios, wake_after_commit
 from engine.models.base import utcnow
 from engine.models.events import Event
 from engine.models.members import Member
@@ -30,6 +30,7 @@ _STORE = f"""
         ON CONFLICT (external_id, studio_id) WHERE external_id IS NOT NULL DO NOTHING
         RETURNING studio_id, member_id, arrived_at, id)
     INSERT INTO inputs (studio_id, member_id, at, event_id) SELECT * FROM stored ORDER BY id"""
+_FREE = "CASE WHEN pg_try_advisory_lock({0}) THEN pg_advisory_unlock({0}) END"
 
 
 class Receipt(NamedTuple):
@@ -90,6 +91,11 @@ def wait_for_arrivals(db: Connection, studio_id: UUID) -> None:
     """Returns once every event stamped before this call is committed, so no deadline can overtake one."""
     key = lock_key(Lock.INTAKE, studio_id)
     db.execute("SELECT pg_advisory_lock(%s::int, %s::int), pg_advisory_unlock(%s::int, %s::int)", key + key)
+
+
+def without_arrivals(db: Connection, studio_ids: list[UUID]) -> list[UUID]:
+    """Those for which `wait_for_arrivals` would not have had to wait."""
+    return try_lock_studios(db, Lock.INTAKE, studio_ids, _FREE)
 
 
 def look_again(session: Session, member_ids: Collection[UUID], at: datetime) -> None:

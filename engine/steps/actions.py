@@ -217,7 +217,7 @@ class Goal(Action):
     async def run(self, visit: "Visit") -> Outcome:
         if not visit.journey.converted_at:
             visit.journey.converted_at = visit.now
-            visit.state.batch.tally.add_dated(visit.workflow.id, visit.now, "converted")
+            visit.state.tenant.tally.add_dated(visit.workflow.id, visit.now, "converted")
         if self.name in visit.memory.goals:
             return Go("goal", {"name": self.name, "again": True})
         visit.memory.goals.append(self.name)

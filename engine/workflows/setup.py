@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from engine.conditions.facts import Scope
 from engine.conditions.syntax import check_condition
-from engine.database import Connection, Lock, lock_studio, raw, wake_after_commit
+from engine.database import Connection, Lock, lock_studio, raw, try_lock_studios, wake_after_commit
 from engine.definitions import Definitions, load_definitions
 from engine.errors import Conflict
 from engine.journeys import baselines
@@ -140,15 +140,26 @@ _cache_lock = ThreadLock()
 def setup_of(session: Session, revision: UUID | None = None) -> Setup:
     """Shared between threads: read it, never change it. A caller who has just read the revision saves a query."""
     db, studio_id = raw(session), studio_id_of(session)
-    if revision is None:
-        [(revision,)] = db.execute("SELECT revision FROM studios WHERE id = %s", [studio_id])
+    return _current(db, {studio_id: revision} if revision else _revisions(db, [studio_id]))[studio_id]
+
+
+def _revisions(db: Connection, studio_ids: list[UUID]) -> dict[UUID, UUID]:
+    return dict(db.execute("SELECT id, revision FROM studios WHERE id = ANY(%b)", [studio_ids]).fetchall())
+
+
+def _current(db: Connection, revisions: dict[UUID, UUID]) -> dict[UUID, Setup]:
     with _cache_lock:
-        setup = _cache.get(studio_id)
-    if setup is None or setup.definitions.studio.revision != revision:
-        setup = _load(db, studio_id)
+        setups = {
+            studio_id: setup
+            for studio_id, revision in revisions.items()
+            if (setup := _cache.get(studio_id)) and setup.definitions.studio.revision == revision
+        }
+    if stale := [studio_id for studio_id in revisions if studio_id not in setups]:
+        loaded = _load(db, stale)
         with _cache_lock:
-            _cache[studio_id] = setup
-    return setup
+            _cache.update(loaded)
+        setups |= loaded
+    return setups
 
 
 def definitions_of(session: Session) -> Definitions:
@@ -159,6 +170,11 @@ def hold_setup(session: Session) -> Setup:
     """The set-up, which then cannot change until this transaction ends."""
     lock_studio(raw(session), Lock.SETUP, studio_id_of(session), shared=True)
     return setup_of(session)
+
+
+def hold_free_setups(db: Connection, studio_ids: list[UUID]) -> dict[UUID, Setup]:
+    """As `hold_setup`, leaving out those that are being changed."""
+    return _current(db, _revisions(db, try_lock_studios(db, Lock.SETUP, studio_ids)))
 
 
 @contextmanager
@@ -192,33 +208,34 @@ def _refuse_breakage(setup: Setup) -> None:
             raise Conflict(f"That would break {where} “{workflow.name}”: {problems[0].detail}")
 
 
-def _load(db: Connection, studio_id: UUID) -> Setup:
+def _load(db: Connection, studio_ids: list[UUID]) -> dict[UUID, Setup]:
     # The studio is read first, so a change that commits meanwhile leaves this copy with the old revision.
-    definitions = load_definitions(db, studio_id)
-    setup = Setup(definitions, {})
-    startable = set()
-    for workflow_id, key, name, status, version, document, drafted_trigger in db.execute(
-        """SELECT w.id, w.key, w.name, w.status, w.version, v.document, w.draft #>> '{trigger,event}'
+    setups = {studio_id: Setup(own, {}) for studio_id, own in load_definitions(db, studio_ids).items()}
+    for studio_id, workflow_id, key, name, status, version, document, drafted_trigger in db.execute(
+        """SELECT w.studio_id, w.id, w.key, w.name, w.status, w.version, v.document, w.draft #>> '{trigger,event}'
            FROM workflows w LEFT JOIN workflow_versions v
              ON (v.studio_id, v.workflow_id, v.number) = (w.studio_id, w.id, w.version)
-           WHERE w.studio_id = %s ORDER BY w.id""",
-        [studio_id],
+           WHERE w.studio_id = ANY(%b) ORDER BY w.id""",
+        [studio_ids],
+        binary=True,
     ):
-        definitions.workflow_names[key] = name
+        setup = setups[studio_id]
+        setup.definitions.workflow_names[key] = name
         if (document["trigger"]["event"] if document else drafted_trigger) == "workflow.started":
-            startable.add(key)
+            setup.definitions.startable = {*setup.definitions.startable, key}
         if document:
             setup.workflows[workflow_id] = LiveWorkflow(workflow_id, key, name, status, version, document)
-    definitions.startable = startable
-    query = "SELECT workflow_id, at, status FROM status_changes WHERE studio_id = %s ORDER BY id"
-    for workflow_id, at, status in db.execute(query, [studio_id]):
-        if workflow_id in setup.workflows:
-            setup.workflows[workflow_id].changes.append((at, status))
-    for workflow_id, document in db.execute(
-        """SELECT v.workflow_id, v.document FROM workflow_versions v
-           WHERE v.studio_id = %s AND v.lingering AND EXISTS (
+    query = (
+        "SELECT studio_id, workflow_id, at, status FROM status_changes WHERE studio_id = ANY(%b) ORDER BY id"
+    )
+    for studio_id, workflow_id, at, status in db.execute(query, [studio_ids], binary=True):
+        if workflow := setups[studio_id].workflows.get(workflow_id):
+            workflow.changes.append((at, status))
+    for studio_id, workflow_id, document in db.execute(
+        """SELECT v.studio_id, v.workflow_id, v.document FROM workflow_versions v
+           WHERE v.studio_id = ANY(%b) AND v.lingering AND EXISTS (
                SELECT FROM journeys WHERE workflow_id = v.workflow_id AND status = ANY(%s) AND version = v.number)""",
-        [studio_id, list(UNFINISHED)],
+        [studio_ids, list(UNFINISHED)],
     ):
-        setup.lingering.append((setup.workflows[workflow_id], document))
-    return setup
+        setups[studio_id].lingering.append((setups[studio_id].workflows[workflow_id], document))
+    return setups

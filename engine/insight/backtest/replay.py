@@ -56,7 +56,7 @@ class Replay(MemberState):
         return bool(self.history)
 
     def log(self, trip: Trip, outcome: str, detail: Json | None = None) -> None:
-        self.batch.tally.note(self, trip, outcome, detail)
+        self.tenant.tally.note(self, trip, outcome, detail)
         message = trip.message if outcome in ("sent", "skipped") else None
         row = _HistoryRow(at=self.now, step_id=trip.journey.step_id, outcome=outcome, detail=detail)
         self.history.append((row, message))
@@ -124,6 +124,6 @@ class Replay(MemberState):
     async def send(self, *, timers: bool = False) -> None:
         while due := [m for m in self._queued() if m.send_at and m.send_at <= self.now]:
             for message in sorted(due, key=attrgetter("send_at", "id")):
-                self._outbox.hand_over(message, self.member, self.batch.definitions.studio, self.now)
+                self._outbox.hand_over(message, self.member, self.tenant.definitions.studio, self.now)
             if any(message.settled_at for message in due):
                 await catch_up(self, [(self.now, None)], self.now if timers else None)

@@ -40,7 +40,8 @@ class Sandbox(Batch):
     """Conditions read temporary tables that hide the real ones, and hold only what has been replayed."""
 
     def __init__(self, db: Connection, setup: Setup) -> None:
-        super().__init__(db, setup, Downtime())
+        super().__init__(db, [setup], Downtime())
+        [self.tenant] = self.tenants.values()
         self.refusals: Counter[str] = Counter()
         self.messages: dict[UUID, list[Message]] = defaultdict(list)  # by member, until they are sent
         self._unwritten: dict[str, dict[int, Any]] = {name: {} for name in _RECORD_TABLES}

@@ -120,20 +120,22 @@ class Tally:
         return {key: amount for key, amount in totals.items() if amount}
 
     def write(self, db: Connection) -> None:
+        write_tallies(db, [self])
+
+    def take_deltas(self, db: Connection) -> list[Json]:
+        """A row for each workflow, which leaves the tally empty."""
         self._add_participants(db)
         self._add_reports(db)
         rows = defaultdict(list)
         for (workflow_id, day, place, measure), amount in self.totals().items():
             rows[workflow_id].append({"day": day, "place": place, "measure": measure, "amount": amount})
-        if rows:
-            db.execute(
-                """INSERT INTO count_deltas (studio_id, workflow_id, amounts)
-                   SELECT %s, key::uuid, jsonb_build_object('rows', value) FROM jsonb_each(%s::jsonb)""",
-                [self.studio_id, as_json(rows)],
-            )
         self.amounts.clear()
         self.participants.clear()
         self.reports.clear()
+        return [
+            {"studio_id": self.studio_id, "workflow_id": workflow_id, "amounts": {"rows": own}}
+            for workflow_id, own in rows.items()
+        ]
 
     def _add_participants(self, db: Connection) -> None:
         if self.participants:
@@ -159,3 +161,12 @@ class Tally:
     def add_report(self, workflow_id: UUID, at: datetime, step_id: str, what: str, amount: int = 1) -> None:
         self.add(workflow_id, step_id, what, amount)
         self.add_dated(workflow_id, at, what, amount)
+
+
+def write_tallies(db: Connection, tallies: Iterable[Tally]) -> None:
+    if deltas := [delta for tally in tallies for delta in tally.take_deltas(db)]:
+        db.execute(
+            """INSERT INTO count_deltas (studio_id, workflow_id, amounts)
+               SELECT studio_id, workflow_id, amounts FROM json_populate_recordset(NULL::count_deltas, %s)""",
+            [as_json(deltas)],
+        )

@@ -105,7 +105,7 @@ class Simulation:
         )
         session.add_all(Page(key=key, name=key) for key in given.pages)
         session.add_all(Endpoint(key=key, name=key) for key in given.endpoints)
-        definitions = load_definitions(raw(session), studio.id)
+        definitions = load_definitions(raw(session), [studio.id])[studio.id]
         # Segments may name each other in any order, so each is first checked with the others left blank.
         blank = {"field": "member.id", "operator": "empty"}
         for stored in (dict.fromkeys(given.segments, blank), given.segments):

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from engine.database import raw
-from engine.journeys.dispatch import next_work
+from engine.journeys.due import next_work
 from engine.journeys.rounds import BATCH_SIZE, Round
 from engine.journeys.segment_sweep import HOUR, first_drift, timed_segments, top_of_hour
 from engine.messages.delivery.outbox import CHANNELS, Result, claim, next_sending, settle
@@ -75,7 +75,8 @@ class VirtualTime:
 
     def _next_due(self) -> datetime | None:
         times: list[Any] = [
-            row[-1] for row in (*next_work(self.db, self.studio_id), *next_sending(self.db, self.studio_id))
+            row[-1]
+            for row in (*next_work(self.db, [self.studio_id]), *next_sending(self.db, [self.studio_id]))
         ]
         return min(times, default=None)
 

@@ -14,7 +14,7 @@ from uuid import UUID
 from sqlalchemy.orm import Session
 
 from engine.database import Connection, raw
-from engine.journeys.rounds import NOT_SET_ASIDE
+from engine.journeys.due import NOT_SET_ASIDE
 from engine.messages.delivery.restored import MAYBE_SENT, NOT_HELD, maybe_sent_at
 from engine.messages.delivery.rules import CAP_PERIOD, Clear, Hold, Skip, counts_towards_cap, judge
 from engine.messages.suppression import suppressed_among
@@ -187,8 +187,8 @@ def deliver_to_preview(session: Session, channels: Collection[str], now: datetim
     return claimed.examined
 
 
-def next_sending(db: Connection, studio_id: UUID | None = None) -> list[tuple[UUID, str, datetime]]:
-    """For one studio or for all: when each channel that has queued messages is next due."""
+def next_sending(db: Connection, studio_ids: list[UUID] | None = None) -> list[tuple[UUID, str, datetime]]:
+    """For these studios or for all: when each channel that has queued messages is next due."""
     return db.execute(
         f"""SELECT studios.id, channel, greatest(first.send_at, (
                 SELECT ready_at FROM route_states r WHERE (r.studio_id, r.channel) = (studios.id, channel.channel)))
@@ -196,6 +196,6 @@ def next_sending(db: Connection, studio_id: UUID | None = None) -> list[tuple[UU
                 SELECT send_at FROM messages t WHERE t.studio_id = studios.id AND t.channel = channel.channel
                 AND t.status = 'queued' AND t.send_at IS NOT NULL AND {NOT_SET_ASIDE.format("t", "member_id")}
                 ORDER BY send_at LIMIT 1) first
-            WHERE {NOT_HELD} {"AND studios.id = %(studio)s" if studio_id else ""}""",
-        {"channels": list(CHANNELS), "studio": studio_id},
+            WHERE {NOT_HELD} {"" if studio_ids is None else "AND studios.id = ANY(%(studios)b)"}""",
+        {"channels": list(CHANNELS), "studios": studio_ids},
     ).fetchall()

@@ -1,0 +1,61 @@
+"""Runs several studios that have little due as one batch, since much of a small batch's cost is fixed.
+
+Nobody waits for a studio here. One that is busy, locked or part of a batch that raises gets a batch of its own.
+"""
+
+import logging
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from sqlalchemy.orm import Session
+
+from engine.database import Connection, begin_keyed_work, raw
+from engine.journeys.batch import Batch
+from engine.journeys.dispatch import undo
+from engine.journeys.downtime import load_downtime
+from engine.journeys.due import claim_due, count_due
+from engine.journeys.rounds import BATCH_SIZE, PATIENCE, inputs_each, run_batch
+from engine.records.intake import Clock, without_arrivals
+from engine.workflows.setup import hold_free_setups
+
+MOST_STUDIOS = 40
+# Inputs and timers: so many that a studio would keep the others waiting, and the most in a shared batch.
+BUSY, _ROOM = 200, 2 * BATCH_SIZE
+
+log = logging.getLogger(__name__)
+
+
+class Shared(NamedTuple):
+    members: int  # how many were run
+    alone: list[UUID]  # the studios that need a batch of their own
+
+
+def dispatch_together(session: Session, studio_ids: list[UUID], clock: Clock) -> Shared:
+    """Runs and commits one batch, in a session of no studio. Studios that find no room in it stay due."""
+    db, now = raw(session), clock()
+    try:
+        begin_keyed_work(db, PATIENCE)
+        small, busy = _choose(db, studio_ids, now)
+        setups = hold_free_setups(db, without_arrivals(db, small))
+        if members := claim_due(db, list(setups), now, now, _ROOM):
+            batch = Batch(db, setups.values(), load_downtime(db, now))
+            run_batch(batch, members, now, now, inputs_each(BATCH_SIZE, len(members)))
+        session.commit()
+    except Exception as error:
+        undo(session, error)
+        log.warning("A shared batch raised %s, so its studios run one by one", type(error).__name__)
+        return Shared(0, studio_ids)
+    return Shared(len(members), busy + [studio_id for studio_id in small if studio_id not in setups])
+
+
+def _choose(db: Connection, studio_ids: list[UUID], now: datetime) -> tuple[list[UUID], list[UUID]]:
+    """The first small studios that fit, and the busy ones."""
+    small, busy, room = [], [], _ROOM
+    for studio_id, due in count_due(db, studio_ids, now, BUSY):
+        if due >= BUSY:
+            busy.append(studio_id)
+        elif 0 < due <= room:
+            small.append(studio_id)
+            room -= due
+    return small, busy

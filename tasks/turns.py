@@ -1,0 +1,41 @@
+"""The studios that have work coming, in Redis, by when it is due. Each is listed once, for its earliest."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
+
+from redis import Redis
+
+_KEY = "studios:due"
+_EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+_FIRST = "redis.call('zrange', KEYS[1], 0, 0, 'withscores')[2]"
+# ZADD's own LT needs Redis 6.2.
+_ADD = f"""
+    local first = {_FIRST}
+    for i = 1, #ARGV, 2 do
+        local listed = redis.call('zscore', KEYS[1], ARGV[i])
+        if not listed or tonumber(ARGV[i + 1]) < tonumber(listed) then
+            redis.call('zadd', KEYS[1], ARGV[i + 1], ARGV[i])
+        end
+    end
+    return {_FIRST} ~= first and {_FIRST}"""
+_TAKE = f"""
+    local taken = redis.call('zrangebyscore', KEYS[1], '-inf', ARGV[1], 'limit', 0, ARGV[2])
+    if #taken > 0 then redis.call('zrem', KEYS[1], unpack(taken)) end
+    return {{taken, {_FIRST} or false}}"""
+
+
+def add(redis: Redis, due: Mapping[UUID, datetime]) -> datetime | None:
+    """When the first is due, if that is now earlier than it was."""
+    pairs = [part for studio_id, at in due.items() for part in (str(studio_id), (at - _EPOCH) // _TICK)]
+    return _moment(redis.register_script(_ADD)([_KEY], pairs))
+
+
+def take(redis: Redis, now: datetime, most: int) -> tuple[list[UUID], datetime | None]:
+    """Those that have been due longest, and when the first of the rest is due."""
+    taken, first = redis.register_script(_TAKE)([_KEY], [(now - _EPOCH) // _TICK, most])
+    return [UUID(studio_id.decode()) for studio_id in taken], _moment(first)
+
+
+def _moment(score: bytes | None) -> datetime | None:
+    return _EPOCH + float(score) * _TICK if score else None
