@@ -16,7 +16,7 @@ from redis import Redis
 from tests.installation import Installation, wait_until
 from tests.smtp_sink import SmtpSink
 
-WAIT_SECONDS, FREEZE_SECONDS, MOST_IN_FLIGHT = 6, 12, 16
+WAIT_SECONDS, FREEZE_SECONDS, MOST_IN_FLIGHT, STUDIOS = 6, 12, 16, 3
 FAULTS = ("kill_worker", "freeze_worker", "kill_web", "restart_postgres", "lose_redis", "drop_smtp")
 
 
@@ -49,18 +49,15 @@ class Report:
 class Chaos:
     def __init__(self, regulars, sink, seed):
         self.regulars, self.sink, self.random = regulars, sink, Random(seed)
-        self.key = regulars.create_studio()
+        # Several, so that batches are shared as well as single.
+        self.keys = [regulars.create_studio(f"studio-{n}") for n in range(STUDIOS)]
         self.thaws, self.calm = [], Event()
-        with regulars.api(self.key) as api:
-            for key, (event, steps) in WORKFLOWS.items():
-                document = {
-                    "entry": "every_time",
-                    "purpose": "service",
-                    "trigger": {"event": event},
-                    "steps": steps,
-                }
-                api.put(f"/workflows/{key}", json=document).raise_for_status()
-                api.post(f"/workflows/{key}/publish").raise_for_status()
+        for api_key in self.keys:
+            with regulars.api(api_key) as api:
+                for key, (event, steps) in WORKFLOWS.items():
+                    document = {"entry": "every_time", "purpose": "service", "trigger": {"event": event}}
+                    api.put(f"/workflows/{key}", json={**document, "steps": steps}).raise_for_status()
+                    api.post(f"/workflows/{key}/publish").raise_for_status()
 
     def post(self, api, events):
         """As a booking system would: again and again until it is answered."""
@@ -73,11 +70,11 @@ class Chaos:
 
         wait_until(accepted, 120)
 
-    def feed(self, journeys, seconds):
-        size, random = max(10, journeys // 200), Random(0)
-        with self.regulars.api(self.key) as api:
+    def feed(self, studio, journeys, seconds):
+        size, random = max(10, journeys // 200), Random(studio)
+        with self.regulars.api(self.keys[studio]) as api:
             for first in range(0, journeys, size):
-                numbers = range(first, min(first + size, journeys))
+                numbers = range(first + studio, min(first + size, journeys), STUDIOS)
                 for type, who in (("created", numbers), ("attended", [n for n in numbers if n % 10 < 7])):
                     events = [
                         {
@@ -100,7 +97,7 @@ class Chaos:
             {"id": f"probe-{number}-{n}", "type": "custom.probe", "member": member(f"probe-{number}-{n}")}
             for n in range(3)
         ]
-        with self.regulars.api(self.key) as api:
+        with self.regulars.api(self.keys[0]) as api:
             self.post(api, probes)
         wait_until(lambda: any(mail.to.startswith(f"probe-{number}-") for mail in self.sink.received), 120)
         return time.monotonic() - started
@@ -195,7 +192,7 @@ def run(journeys, rounds, seed):
         chaos = Chaos(regulars.start(), sink, seed)
         faults = [fault for _ in range(rounds) for fault in chaos.random.sample(FAULTS, len(FAULTS))]
         with ThreadPoolExecutor() as pool:
-            feeding = pool.submit(chaos.feed, journeys, 2.5 * len(faults))
+            feeds = [pool.submit(chaos.feed, n, journeys, 2.5 * len(faults)) for n in range(STUDIOS)]
             try:
                 for number, fault in enumerate(faults):
                     time.sleep(chaos.random.uniform(0.2, 1.5))
@@ -203,7 +200,8 @@ def run(journeys, rounds, seed):
             finally:
                 chaos.calm.set()
                 chaos.thaw_all()
-            feeding.result()
+            for feed in feeds:
+                feed.result()
         wait_until(lambda: chaos.is_finished(journeys), 300)
         chaos.check(journeys, report)
     return report
