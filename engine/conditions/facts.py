@@ -42,6 +42,8 @@ class Scope:
     has_event: bool = False
     in_journey: bool = False
     has_page: bool = False
+    # The keys of the forms whose submission the event data can be.
+    forms: tuple[str, ...] = ()
 
     @property
     def record(self) -> str | None:

@@ -1,5 +1,9 @@
 """Conditions in plain words."""
 
+from dataclasses import replace
+
+from engine.conditions.answers import answers_in
+from engine.conditions.facts import Scope
 from engine.conditions.operators import OPERATORS
 from engine.conditions.syntax import Comparison
 from engine.definitions import Definitions
@@ -29,25 +33,26 @@ _OPPOSITES = {
 }
 
 
-def describe_condition(condition: Json, definitions: Definitions, *, nested: bool = False) -> str:
+def describe_condition(condition: Json, scope: Scope, *, nested: bool = False) -> str:
     """For a condition that has been checked."""
     if "field" in condition:
-        return _describe_comparison(Comparison.of(condition, definitions), definitions, negated=False)
+        return _describe_comparison(condition, scope, negated=False)
     if "not" in condition:
         if "field" in condition["not"]:
-            return _describe_comparison(
-                Comparison.of(condition["not"], definitions), definitions, negated=True
-            )
-        return f"not ({describe_condition(condition['not'], definitions)})"
+            return _describe_comparison(condition["not"], scope, negated=True)
+        return f"not ({describe_condition(condition['not'], scope)})"
     [(joiner, parts)] = condition.items()
-    words = f" {joiner} ".join(describe_condition(part, definitions, nested=True) for part in parts)
+    words = f" {joiner} ".join(describe_condition(part, scope, nested=True) for part in parts)
     return f"({words})" if nested and len(parts) > 1 else words
 
 
-def _describe_comparison(comparison: Comparison, definitions: Definitions, *, negated: bool) -> str:
+def _describe_comparison(raw: Json, scope: Scope, *, negated: bool) -> str:
+    comparison = Comparison.of(raw, scope.definitions)
+    if comparison.field.type == "any" and (answer := answers_in(scope).get(comparison.field.path)):
+        comparison = replace(comparison, field=answer)
     if answers := _YES_AND_NO.get(comparison.field.path):
         return f"the member {answers[comparison.value == negated]}"
-    test = describe_test(comparison, definitions)
+    test = describe_test(comparison, scope.definitions)
     return f"{describe_field(comparison)} {negated_phrase(test) if negated else test}"
 
 

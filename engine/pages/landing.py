@@ -10,7 +10,7 @@ from engine.database import raw
 from engine.definitions import Definitions
 from engine.errors import Invalid, Problem
 from engine.messages.content.rendering import render_for
-from engine.messages.content.text import Rendered, text_of
+from engine.messages.content.text import Rendered
 from engine.models.base import Json
 from engine.models.events import Event
 from engine.models.members import Member, PageLink
@@ -18,7 +18,7 @@ from engine.models.tenancy import across_studios, scope_to
 from engine.pages.content import RESERVED, LandingContent, member_details
 from engine.records.intake import accept
 from engine.records.parsing import NewEvent
-from engine.steps.base import problems_of
+from engine.steps.base import text_problems
 from engine.workflows.setup import definitions_of
 
 PERSONAL_TEXTS = ("headline", "body", "thanks")
@@ -29,9 +29,7 @@ def check_page(content: LandingContent, definitions: Definitions) -> None:
     problems = [
         problem
         for name in PERSONAL_TEXTS
-        for problem in problems_of(
-            f"/{name}", lambda source: text_of(source).check(Scope(definitions)), getattr(content, name)
-        )
+        for problem in text_problems(f"/{name}", getattr(content, name), Scope(definitions))
     ]
     taken = set(RESERVED)
     for index, question in enumerate(content.questions):

@@ -12,14 +12,13 @@ from engine.conditions.fields import CUSTOM_PREFIX, field_named
 from engine.conditions.wording import describe_value
 from engine.definitions import Definitions
 from engine.errors import Problem
-from engine.messages.content.text import text_of
 from engine.models.base import Json
 from engine.models.members import Note, PageLink, StaffTask
 from engine.records.merging import set_opt_out, set_tag
 from engine.records.parsing import EventReader
 from engine.settings import settings
 from engine.shapes import Key, Label, filled_text
-from engine.steps.base import Error, Go, Outcome, Step, excerpt, name_of, problems_of
+from engine.steps.base import Error, Go, Outcome, Step, excerpt, name_of, text_problems
 from engine.steps.patterns import changeable_fields
 from engine.text import fold, quoted, suggestion
 
@@ -112,7 +111,7 @@ class Written(Action):
     text: Annotated[str, filled_text(5000)] = Field(description="May use the variables of message text.")
 
     def check(self, scope: Scope) -> Iterator[Problem]:
-        return problems_of("/text", lambda: text_of(self.text).check(scope))
+        return text_problems("/text", self.text, scope)
 
     async def run(self, visit: "Visit") -> Outcome:
         try:
@@ -174,7 +173,7 @@ class LandingPage(Action):
 
     async def run(self, visit: "Visit") -> Outcome:
         link = visit.add(PageLink, page=self.page, token=token_urlsafe(18))
-        visit.memory.page_url = f"{settings().public_url.rstrip('/')}/p/{link.token}"
+        visit.memory.page_url = f"{settings().public_url}/p/{link.token}"
         return Go("done")
 
 

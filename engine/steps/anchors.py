@@ -7,6 +7,7 @@ from engine.errors import Problem
 from engine.records.attributes import RECORD_ATTRIBUTES
 from engine.steps.base import Error
 from engine.text import listed, quoted
+from engine.times import Duration
 
 TRIGGER_TIME = "occurred_at"
 
@@ -15,6 +16,11 @@ def anchors_in(scope: Scope) -> dict[str, str]:
     """Each anchor at hand, with how a sentence names it."""
     attributes = RECORD_ATTRIBUTES.get(scope.record or "", {})
     return {**{name: a.moment for name, a in attributes.items() if a.moment}, TRIGGER_TIME: "the trigger"}
+
+
+def describe_offset(before: Duration | None, after: Duration | None) -> str:
+    """What a sentence puts in front of the moment, such as "2 days before "."""
+    return f"{before} before " if before else f"{after} after " if after else ""
 
 
 def check_anchor(anchor: str, scope: Scope) -> Iterator[Problem]:

@@ -1,14 +1,14 @@
 """The one shape of a step: its settings, a sentence, its checks, and one method that returns an outcome."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from engine.conditions.facts import Scope
 from engine.errors import Problem
-from engine.messages.content.text import one_line
+from engine.messages.content.text import one_line, text_of
 from engine.messages.content.variables import check_variable
 from engine.models.base import Json
 from engine.shapes import Key, Shape
@@ -92,9 +92,9 @@ class Step(Shape):
         raise NotImplementedError
 
 
-def problems_of(pointer: str, check: Callable[..., Any], *args: Any) -> Iterator[Problem]:
+def text_problems(pointer: str, source: str, scope: Scope) -> Iterator[Problem]:
     try:
-        check(*args)
+        text_of(source).check(scope)
     except ValueError as error:
         yield Problem(pointer, str(error))
 

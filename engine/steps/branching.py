@@ -37,7 +37,7 @@ class Split(Conditional):
         return "Yes", "No"
 
     def describe(self, scope: Scope) -> str:
-        return f"Check whether {describe_condition(self.condition, scope.definitions)}"
+        return f"Check whether {describe_condition(self.condition, scope)}"
 
     async def run(self, visit: "Visit") -> Outcome:
         holds, saw = await visit.test(self.condition)
@@ -52,7 +52,7 @@ class Match(Conditional):
     type: Literal["match"]
 
     def describe(self, scope: Scope) -> str:
-        return f"Continue only if {describe_condition(self.condition, scope.definitions)}"
+        return f"Continue only if {describe_condition(self.condition, scope)}"
 
     async def run(self, visit: "Visit") -> Outcome:
         holds, saw = await visit.test(self.condition)
@@ -67,7 +67,7 @@ class Reject(Conditional):
     type: Literal["reject"]
 
     def describe(self, scope: Scope) -> str:
-        return f"Stop if {describe_condition(self.condition, scope.definitions)}"
+        return f"Stop if {describe_condition(self.condition, scope)}"
 
     async def run(self, visit: "Visit") -> Outcome:
         holds, saw = await visit.test(self.condition)

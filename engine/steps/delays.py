@@ -10,7 +10,7 @@ from pydantic import Field
 from engine.conditions.facts import Scope
 from engine.errors import Problem
 from engine.journeys.memory import Countdown
-from engine.steps.anchors import anchors_in, check_anchor, empty_anchor
+from engine.steps.anchors import anchors_in, check_anchor, describe_offset, empty_anchor
 from engine.steps.base import Go, Outcome, Park, Step
 from engine.text import listed
 from engine.times import WEEKDAYS, ClockTime, Duration, Weekday, next_local_time
@@ -38,8 +38,7 @@ class Delay(Step):
     def describe(self, scope: Scope) -> str:
         if self.anchor is None:
             return f"Wait {self.length}"
-        offset = f"{self.before} before " if self.before else f"{self.after} after " if self.after else ""
-        return f"Wait until {offset}{anchors_in(scope)[self.anchor]}"
+        return f"Wait until {describe_offset(self.before, self.after)}{anchors_in(scope)[self.anchor]}"
 
     def check(self, scope: Scope) -> Iterator[Problem]:
         if self.anchor is None:

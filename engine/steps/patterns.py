@@ -16,6 +16,7 @@ from engine.models.events import Event
 from engine.records.attributes import MEMBER_ATTRIBUTES
 from engine.records.event_types import EVENT_TYPES, EventType, counts_as, event_type
 from engine.shapes import Key, Label, Shape
+from engine.steps.anchors import describe_offset
 from engine.steps.base import name_of
 from engine.text import fold, quoted, suggestion
 from engine.times import ClockTime, Duration
@@ -81,8 +82,13 @@ class EventPattern(Shape):
         """Leaves the condition aside."""
         return counts_as(event.type, self.event) and self.event_subject in (None, event.subject)
 
+    def forms_in(self, definitions: Definitions) -> tuple[str, ...]:
+        """Those whose submission fits."""
+        forms = definitions.forms if self.event == "form.submitted" else {}
+        return tuple(key for key in forms if self.form in (None, key))
+
     def scope_of_event(self, scope: Scope) -> Scope:
-        return replace(scope, records=(self.record,), has_event=True)
+        return replace(scope, records=(self.record,), has_event=True, forms=self.forms_in(scope.definitions))
 
     def check_pattern(self, scope: Scope) -> Iterator[Problem]:
         narrowed_by, definitions = self.kind.narrowed_by, scope.definitions
@@ -125,7 +131,8 @@ class EventPattern(Shape):
         return words
 
     def describe_if(self, definitions: Definitions) -> str:
-        return f", if {describe_condition(self.condition, definitions)}" if self.condition else ""
+        scope = self.scope_of_event(Scope(definitions))
+        return f", if {describe_condition(self.condition, scope)}" if self.condition else ""
 
 
 class Trigger(EventPattern):
@@ -147,6 +154,6 @@ class Trigger(EventPattern):
             yield Problem("/after", "Choose before or after the date, not both.")
 
     def describe(self, definitions: Definitions) -> str:
-        lead = f"{self.before} before" if self.before else f"{self.after} after" if self.after else "When"
+        lead = describe_offset(self.before, self.after) or "When "
         at = f", at {self.time}" if self.time else ""
-        return f"{lead} a member {self.describe_event(definitions)}{at}{self.describe_if(definitions)}"
+        return f"{lead}a member {self.describe_event(definitions)}{at}{self.describe_if(definitions)}"

@@ -8,11 +8,11 @@ from pydantic import Field
 
 from engine.conditions.facts import Scope
 from engine.errors import Problem
-from engine.messages.content.text import Rendered, one_line, text_of
+from engine.messages.content.text import Rendered, one_line
 from engine.models.messages import Message
 from engine.records.attributes import MEMBER_ATTRIBUTES, RECORD_ATTRIBUTES
 from engine.shapes import Key, filled_text
-from engine.steps.base import LOGGED, Error, Go, Outcome, Park, Step, excerpt, name_of, problems_of
+from engine.steps.base import LOGGED, Error, Go, Outcome, Park, Step, excerpt, name_of, text_problems
 from engine.text import quoted
 from engine.times import Duration
 
@@ -124,7 +124,7 @@ class Send(Outgoing):
             yield Problem("/body", f"A {self.noun} can have at most {MAX_BODY[self.channel]:,} characters.")
         for name, source in (("subject", subject), ("body", body)):
             if source:
-                yield from problems_of(f"/{name}", lambda source: text_of(source).check(scope), source)
+                yield from text_problems(f"/{name}", source, scope)
 
     @property
     def awaited_events(self) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from engine.conditions.facts import Scope
 from engine.errors import Problem
 from engine.journeys.memory import Sighting
 from engine.models.events import Event
-from engine.steps.anchors import anchors_in, check_anchor, empty_anchor
+from engine.steps.anchors import anchors_in, check_anchor, describe_offset, empty_anchor
 from engine.steps.base import Go, Outcome, Park, Step
 from engine.steps.patterns import EventPattern
 from engine.times import Duration
@@ -49,13 +49,7 @@ class WaitFor(EventPattern, Step):
             f" (this {self.record})" if self.same_record else ""
         )
         if self.anchor:
-            offset = (
-                f"{self.before} before "
-                if self.before
-                else f"{self.max_wait} after "
-                if self.max_wait
-                else ""
-            )
+            offset = describe_offset(self.before, self.max_wait)
             limit = f", at the latest {offset}{anchors_in(scope)[self.anchor]}"
         elif self.max_wait is None:
             limit = ""
@@ -84,7 +78,8 @@ class WaitFor(EventPattern, Step):
             yield Problem("/anchor", "Choose the moment to count from.")
 
     def scope_of_then(self, scope: Scope) -> Scope:
-        return replace(scope, records=(*scope.records, self.record)) if self.record else scope
+        records = (*scope.records, self.record) if self.record else scope.records
+        return replace(scope, records=records, forms=self.forms_in(scope.definitions) or scope.forms)
 
     @property
     def awaited_events(self) -> tuple[str, ...]:

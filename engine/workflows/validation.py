@@ -46,8 +46,8 @@ class Review:
         self._ids: set[str] = set()
         self.settings = self._read_settings(document)
         self.trigger = self.settings.trigger if self.settings else _readable_trigger(document)
-        record = self.trigger.record if self.trigger else None
-        self.scope = Scope(definitions, (record,), has_event=True, in_journey=True)
+        scope = Scope(definitions, has_event=True, in_journey=True)
+        self.scope = self.trigger.scope_of_event(scope) if self.trigger else scope
         self._check_events()
         if self.settings and self.settings.holdout_percent and self.settings.purpose == "service":
             self.document_problems.append(

@@ -15,6 +15,7 @@ from engine.workflows.recipes import recipes
 from engine.workflows.setup import changing_setup
 from tests.admin.fixtures import parsed
 from tests.editor.driving import Editor, fields_of, upload
+from webapp.pages.workflows.tree import EXIT_RULE
 
 BOOKED = {"name": "Booked", "entry": "every_time", "trigger": {"event": "booking.created"}, "steps": []}
 VIP = {"field": "member.tags", "operator": "has", "value": "vip"}
@@ -232,3 +233,53 @@ def test_a_damaged_file_is_refused_or_opens_for_repair(owner):
                 editor.fill(part)
     assert opened > 20
     assert parsed(owner.get(f"{owner.home}/workflows")).select("tbody tr")
+
+
+SURVEY = {
+    "questions": [
+        {"key": "score", "label": "How was it?", "kind": "choice", "choices": ["1", "5"]},
+        {"key": "again", "label": "Come again?", "kind": "checkbox"},
+    ]
+}
+TAG = {"type": "add_tag", "tag": "happy"}
+
+
+@pytest.fixture
+def forms(session, studio):
+    with changing_setup(session, utcnow()):
+        session.add(Page(key="survey", name="Survey", content=SURVEY))
+        session.add(Page(key="other", name="Other", content={"questions": [{"key": "why", "label": "Why?"}]}))
+    session.commit()
+
+
+def answers_offered(editor, part):
+    editor.fill(part, {"act": "if.add"})
+    return [option.text for option in editor.panel(part).select("[label='The form'] option")]
+
+
+def test_a_condition_offers_the_questions_of_the_form_at_hand(owner, forms):
+    def split(step_id):
+        return {"id": step_id, "type": "split", "if": VIP, "then": [TAG]}
+
+    wait = {"id": "wait", "type": "wait_for", "event": "form.submitted", "form": "survey"}
+    steps = [wait | {"then": [split("inside")], "else": [split("outside")]}]
+    editor = Editor.importing(owner, BOOKED | {"steps": steps, "exit_on": [{"event": "form.submitted"}]})
+    survey = ["The answer to “How was it?”", "The answer to “Come again?”"]
+    assert answers_offered(editor, "wait") == survey
+    assert answers_offered(editor, "inside") == survey * 2
+    assert answers_offered(editor, "outside") == []
+    assert answers_offered(editor, f"{EXIT_RULE}0") == ["The answer to “Why?”", *survey]
+
+
+def test_an_answer_is_compared_as_its_question_gives_it(owner, forms):
+    trigger = {"event": "form.submitted", "form": "survey"}
+    unusual = {"field": "event.data.score", "operator": "gt", "value": 3}
+    steps = [{"id": "ask", "type": "split", "then": [TAG]}, {"id": "odd", "type": "match", "if": unusual}]
+    editor = Editor.importing(owner, BOOKED | {"trigger": trigger, "steps": steps})
+    editor.fill("ask", {"act": "if.add"}, {"if.0.field": "event.data.score"}, {"if.0.value": "5"})
+    editor.fill("odd")
+    assert [step["if"] for step in editor.draft["steps"]] == [
+        unusual | {"operator": "eq", "value": "5"},
+        unusual,
+    ]
+    assert "the answer to “How was it?” is “5”" in editor.card("ask")

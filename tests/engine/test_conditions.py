@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from geopy.distance import geodesic
 
-from engine.conditions.facts import Facts
+from engine.conditions.facts import Facts, Scope
 from engine.conditions.operators import OPERATORS_BY_TYPE
 from engine.conditions.queries import evaluate, members_where
 from engine.conditions.sql import Compiled
@@ -172,7 +172,9 @@ def test_sql_agrees_with_the_naive_evaluator(play, session):
             for facts, verdict in zip(subjects, verdicts, strict=True)
             if verdict.holds
         }
-        assert {id for (id,) in in_studio} == in_hand == expected, describe_condition(condition, definitions)
+        assert {id for (id,) in in_studio} == in_hand == expected, describe_condition(
+            condition, Scope(definitions)
+        )
         dividing += 0 < len(expected) < len(members)
     assert dividing > 250
 

@@ -4,6 +4,7 @@ from flask import render_template, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
+from engine.conditions.facts import Scope
 from engine.conditions.queries import count_members
 from engine.conditions.wording import describe_condition
 from engine.models.base import utcnow
@@ -28,7 +29,9 @@ class SegmentForm(Form):
 @access.staff
 def index() -> str:
     definitions = definitions_of(session())
-    segments = [(s, describe_condition(s.condition, definitions)) for s in definitions.segments.values()]
+    segments = [
+        (s, describe_condition(s.condition, Scope(definitions))) for s in definitions.segments.values()
+    ]
     return render_template("segments/index.html", segments=segments)
 
 

@@ -58,7 +58,7 @@ def reader_for(
         records = fetch(db, RECORD_MODELS[kind], latest, [member.id, studio_id])
         record = records[0] if records else _example_record(kind, definitions, now)
         made_up += [] if records else [kind]
-    page_url = f"{settings().public_url.rstrip('/')}/p/example"
+    page_url = f"{settings().public_url}/p/example"
     facts = Facts(now, definitions.zone_of(member), member, record, trigger_at=now, page_url=page_url)
     return Reader(session, definitions, facts, made_up)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from engine.conditions.answers import answers_in
 from engine.conditions.facts import Scope
 from engine.conditions.fields import DATA_PREFIX, Field, field_named, fields_in
 from engine.conditions.operators import OPERATORS, OPERATORS_BY_TYPE
@@ -14,7 +15,7 @@ from engine.errors import Invalid
 from engine.models.base import Json
 from webapp.pages.editor.conditions.values import Filters, input_for
 from webapp.pages.editor.inputs import Choice, Control, Input, Posted, Text
-from webapp.pages.editor.vocabulary import field_options
+from webapp.pages.editor.vocabulary import capitalised, field_options
 
 NOT = "not:"
 _JOINERS = {
@@ -70,7 +71,14 @@ class Comparison(Part):
 
     @property
     def field(self) -> Field | None:
-        return field_named(self.path, self.scope.definitions)
+        return self._field_at(self.path)
+
+    def _field_at(self, path: str) -> Field | None:
+        answer = answers_in(self.scope).get(path)
+        # A document may compare an answer in a way that its question does not offer.
+        if answer and (path != self.path or self.operator in ("", *OPERATORS_BY_TYPE[answer.type])):
+            return answer
+        return field_named(path, self.scope.definitions)
 
     @property
     def operator(self) -> str:
@@ -78,11 +86,12 @@ class Comparison(Part):
 
     @property
     def field_controls(self) -> list[Control]:
-        options = field_options(fields_in(self.scope))
+        answers = {path: capitalised(answer.label) for path, answer in answers_in(self.scope).items()}
+        options = ({"The form": answers} if answers else {}) | field_options(fields_in(self.scope))
         if self.scope.has_event:
             options["Sent with the event"] = {DATA_PREFIX: "A detail of the event…"}
         choice = Choice("What to check", options, "Choose what to check…")
-        if not self.path.startswith(DATA_PREFIX):
+        if self.path in answers or not self.path.startswith(DATA_PREFIX):
             return choice.show(f"{self.name}.field", self.path)
         detail = Text("Name of the detail", placeholder="Its name")
         return [
@@ -111,7 +120,7 @@ class Comparison(Part):
         path = posted.get(f"{self.name}.field", self.path)
         if path == DATA_PREFIX:
             path += posted.get(f"{self.name}.detail", "").strip()
-        old, field = self.field, field_named(path, self.scope.definitions)
+        old, field = self.field, self._field_at(path)
         if field is None:
             return _with_sign(self._signed(""), self.raw) if path == self.path else {"field": path}
         if old is None or (path != self.path and not old.type == field.type == "any"):

@@ -186,7 +186,7 @@ def _of_pattern(shape: type[EventPattern], raw: Json, scope: Scope) -> dict[str,
         settings["before"] = Setting("timing", timing, ("before", "after"))
         settings["time"] = Setting("time", _editor_for("time", Trigger.model_fields["time"], scope))
     if kind or raw.get("if"):
-        pattern = EventPattern.model_construct(event=event, field=str(raw.get("field")))
+        pattern = EventPattern.model_construct(event=event, field=str(raw.get("field")), form=raw.get("form"))
         settings["if"] = Setting(
             "if", ConditionInput("Only if", pattern.scope_of_event(scope) if kind else scope)
         )
