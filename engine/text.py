@@ -3,10 +3,18 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# A terminal would obey these, and the database refuses the first.
+_CONTROLS = dict.fromkeys({*range(0x20), *range(0x7F, 0xA0)} - set(b"\t\n\r"))
+
 
 def fold(text: str) -> str:
     """The form in which tags and names compare: without case or outer spaces."""
     return text.strip().lower()
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the names in a text as they are."""
+    return text[:1].upper() + text[1:]
 
 
 def listed(words: Iterable[str], joiner: str = "or") -> str:
@@ -20,7 +28,7 @@ def counted(number: int, noun: str) -> str:
 
 def printable(value: object, longest: int) -> str:
     """A value as an error message may show and store it, however long or odd it is."""
-    return str(value)[:longest].encode(errors="replace").decode().replace("\0", "")
+    return str(value)[:longest].encode(errors="replace").decode().translate(_CONTROLS)
 
 
 def quoted(value: object) -> str:

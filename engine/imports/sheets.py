@@ -11,7 +11,7 @@ from itertools import chain, islice
 
 from bs4.dammit import UnicodeDammit
 
-from engine.imports.options import refuse_oversize, unreadable
+from engine.imports.options import MAX_COLUMNS, refuse_oversize, unreadable
 from engine.imports.workbooks import SIGNATURES, workbook_sheets
 
 # Each call starts again from the top.
@@ -21,6 +21,7 @@ _ENCODINGS = ["utf-8", "windows-1252"]
 _SEPARATORS = "\t;,|"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_SPAN = re.compile(r"[0-9]{1,5}")
 _END = "\ud800"  # no decoded text holds it
 
 
@@ -32,6 +33,8 @@ def sheets_of(data: bytes, encoding: str | None = None) -> dict[str, Sheet]:
     if text.startswith("%PDF") or text.count("\0", 0, 2000) > len(text[:2000]) // 20 + 1:
         raise unreadable("This is not a CSV, TSV or Excel file in a known encoding. Save it as “CSV UTF-8”.")
     if re.match(r"\s*<", text) and re.search(r"(?i)<table", text):
+        if not re.search(r"(?i)<t[dh]", text):
+            raise unreadable("This is an XML file. Open it in a spreadsheet, and save it as “CSV UTF-8”.")
         return {"": partial(_html_rows, text)}
     return {"": partial(_text_rows, text, _separator(text))}
 
@@ -93,17 +96,29 @@ class _HtmlTable(HTMLParser):
         super().__init__()
         self.rows: list[list[str]] = [[]]
         self.in_cell = False
+        self.row_number = 0
+        self.merged_until: dict[int, int] = {}  # by column, the first row that no earlier cell covers
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag == "tr":
             self.in_cell = False
+            self.row_number += 1
             if self.rows[-1]:
                 self.rows.append([])
         elif tag in ("td", "th"):
             self.in_cell = True
-            self.rows[-1].append("")
+            self._add_cell({name: int(size) for name, size in attrs if size and _SPAN.fullmatch(size)})
         elif tag == "br":
             self.handle_data(" ")
+
+    def _add_cell(self, sizes: dict[str, int]) -> None:
+        """As in a workbook, a merged cell's value is in its first place, and the others are blank."""
+        row = self.rows[-1]
+        while self.merged_until.get(len(row), 0) > self.row_number:
+            row.append("")
+        for column in range(len(row), min(len(row) + sizes.get("colspan", 1), MAX_COLUMNS)):
+            self.merged_until[column] = self.row_number + sizes.get("rowspan", 1)
+        row.append("")
 
     def handle_endtag(self, tag: str) -> None:
         self.in_cell = self.in_cell and tag not in ("td", "th", "tr", "table")

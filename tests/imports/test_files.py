@@ -94,6 +94,25 @@ def test_ids_that_were_saved_as_decimals_stay_as_they_are_with_a_warning(desk):
     assert "end in “.0”" in warning["reason"] and desk.rows("members", "external_id") == ["101.0"]
 
 
+def test_merged_cells_of_a_web_page_shift_no_column(desk):
+    page = """<table><tr><th>Group<th>First name<th>Last name<th>Email
+        <tr><td rowspan="2">Spin<td colspan="2">Cher<td>a@example.com
+        <tr><td>Ben<td>Lee<td>b@example.com
+        <tr><td>Yoga<td>Cy<td>Wu<td>c@example.com</table>"""
+    desk.load("members", page)
+    assert desk.rows("members", "email, first_name, last_name") == [
+        ("a@example.com", "Cher", None),
+        ("b@example.com", "Ben", "Lee"),
+        ("c@example.com", "Cy", "Wu"),
+    ]
+
+
+def test_a_report_holds_nothing_that_would_steer_a_terminal(desk):
+    report = desk.load("members", "id,email,Col\x1b[31mour\n1,a\x1b]0;x\x07,red\n")
+    assert list(report["mapping"]) == ["id", "email", "Col[31mour"]
+    assert report["warnings"][0]["reason"].isprintable()
+
+
 def test_a_bare_list_of_addresses(desk):
     assert outcome(desk.load("members", "a@example.com\nb@example.com\n")) == (2, 0, 0, 0)
 
@@ -110,6 +129,7 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(desk):
     [
         (b"", "empty"),
         (b"%PDF-1.7 hello", "not a CSV"),
+        (b"<?xml version='1.0'?><Workbook><Table><Row><Cell>id</Cell></Row></Table>", "an XML file"),
         (b"PK\x03\x04 nothing", "not a workbook"),
         (b'id,name\n1,"Ana\n2,Ben\n', "Line 2 opens a quotation mark"),
         (b'id,name,email\n1,"Ana,a@x.org\n2,Ben,b@x.org\n3,Cy",c@x.org\n', "Line 2 opens a quotation mark"),
