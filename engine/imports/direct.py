@@ -15,7 +15,6 @@ from engine.models.base import Json, new_id, utcnow
 from engine.models.imports import Import, ImportProblem
 from engine.text import listed, quoted
 
-ACTOR = "Command line"
 _OPTIONS = {"date_orders": "--date-order", "decimal_marks": "--decimal"}
 
 
@@ -27,11 +26,12 @@ def import_file(
     options: Options,
     saved_at: datetime | None = None,
     *,
+    actor: str,
     dry_run: bool = False,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Json:
     """Commits as it goes, and returns the report. Raises Invalid before writing anything."""
-    job = running.new_import(session, kind, file_name, data, saved_at, ACTOR)
+    job = running.new_import(session, kind, file_name, data, saved_at, actor)
     plan = running.plan_import(session, job, data, options)
     _refuse_doubts(plan)
     job.status, job.run, job.started_at = "importing", new_id(), None if dry_run else utcnow()
@@ -40,7 +40,7 @@ def import_file(
     session.expunge(job)
     running.note_plan(session, job, plan)
     if not dry_run:
-        session.add(AuditEntry(actor=ACTOR, summary=f"Imported {kind} from {quoted(job.file_name)}"))
+        session.add(AuditEntry(actor=actor, summary=f"Imported {kind} from {quoted(job.file_name)}"))
     running.Run(session, job, plan, write=not dry_run).go(
         lambda counts: on_progress(counts.rows, plan.row_count)
     )

@@ -6,6 +6,7 @@ from unicodedata import normalize
 
 from engine.definitions import Definitions
 from engine.records.attributes import MEMBER_ATTRIBUTES, RECORD_ATTRIBUTES
+from engine.text import capitalised
 
 # The kind of file -> the kind of record in it.
 KINDS = {
@@ -171,7 +172,7 @@ def targets_for(kind: str, definitions: Definitions) -> dict[str, Target]:
             headings.insert(0, own)
         label = f"{record} ID" if name == "id" else label
         targets[name] = Target(
-            label[0].upper() + label[1:], type, tuple(headings), record == "member" or name in about_member
+            capitalised(label), type, tuple(headings), record == "member" or name in about_member
         )
     if record == "member":
         for key, field in definitions.fields.items():

@@ -1,4 +1,4 @@
-"""Saving and deleting segments. Members already inside a new or changed one start no workflow."""
+"""Saving segments. Members already inside a new or changed one start no workflow."""
 
 from datetime import datetime
 from typing import Any
@@ -28,9 +28,3 @@ def save_segment(
         segment.name, segment.condition = name, condition
         session.add(segment)
     return segment
-
-
-def delete_segment(session: Session, segment: Segment, now: datetime) -> None:
-    """Raises Conflict while a live workflow or another segment uses it."""
-    with changing_setup(session, now):
-        session.delete(segment)

@@ -1,10 +1,8 @@
 // Adding and moving steps: the picker, drag and drop, a step's menu, and the keyboard.
 
-const { edit, select, selected } = Regulars.editor;
+const { byId, cardOf, edit, select, selected } = Regulars.editor;
 
-const byId = (id) => document.getElementById(id);
 const editor = byId("editor");
-const cardOf = (id) => byId(`tree-card-${id}`);
 const visible = (selector) => [...editor.querySelectorAll(selector)].filter((each) => each.offsetParent);
 
 let pickingFor = null;

@@ -183,4 +183,4 @@ addEventListener("beforeunload", (event) => (underWay || unsaved || isWaiting())
 
 if (selected()) reveal(cardOf(selected()));
 
-Regulars.editor = { edit, onceSaved, select, selected };
+Regulars.editor = { byId, cardOf, edit, onceSaved, select, selected };

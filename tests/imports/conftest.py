@@ -34,7 +34,7 @@ class Desk:
     def load(self, kind, content, saved_at=None, dry_run=False, **options):
         data = content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode()
         report = import_file(
-            self.session, kind, "file.csv", data, Options(**options), saved_at, dry_run=dry_run
+            self.session, kind, "file.csv", data, Options(**options), saved_at, actor="Test", dry_run=dry_run
         )
         self.run()
         return report

@@ -7,9 +7,9 @@ from pydantic import Field
 from engine.messages.provider_setup import save_endpoint
 from engine.models.base import utcnow
 from engine.models.studios import Endpoint
-from engine.shapes import Label, Shape
+from engine.shapes import Shape
 from webapp.api.calls import Answer, ApiBlueprint, Saved
-from webapp.api.keyed import Collection, Link, checked
+from webapp.api.keyed import Collection, Link, Name, checked
 from webapp.api.lists import ListOf, Paging
 from webapp.extensions import session
 
@@ -17,7 +17,7 @@ blueprint = ApiBlueprint("endpoints", __name__)
 
 
 class EndpointSettings(Shape):
-    name: Label | None = Field(None, description="Shown to staff. The key if absent.")
+    name: Name = None
     url: Link
 
 

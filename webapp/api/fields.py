@@ -2,13 +2,11 @@
 
 from typing import Literal
 
-from pydantic import Field
-
 from engine.models.studios import CustomField
-from engine.shapes import Label, Shape
+from engine.shapes import Shape
 from engine.workflows.custom_fields import save_field
 from webapp.api.calls import Answer, ApiBlueprint, Saved
-from webapp.api.keyed import Collection, checked
+from webapp.api.keyed import Collection, Name, checked
 from webapp.api.lists import ListOf, Paging
 from webapp.extensions import session
 
@@ -19,7 +17,7 @@ FieldType = Literal["text", "number", "boolean", "date"]
 
 class FieldSettings(Shape):
     type: FieldType
-    name: Label | None = Field(None, description="Shown to staff. The key if absent.")
+    name: Name = None
 
 
 class FieldDetails(Answer):

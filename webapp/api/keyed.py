@@ -10,16 +10,16 @@ from sqlalchemy import select
 from engine import values
 from engine.errors import Invalid
 from engine.models.base import utcnow
-from engine.models.studios import Keyed
-from engine.shapes import filled_text
+from engine.shapes import Label, filled_text
 from engine.workflows.setup import changing_setup
 from webapp import access
 from webapp.api.calls import Answer, Saved, found
 from webapp.api.lists import ListOf, Paging, each, page_of
 from webapp.extensions import session
+from webapp.keyed import Row
 
 Link = Annotated[str, Field(pattern=r"^https?://\S+$"), filled_text(2000)]
-Row = TypeVar("Row", bound=Keyed)
+Name = Annotated[Label | None, Field(description="Shown to staff. The key if absent.")]
 Shown = TypeVar("Shown", bound=Answer)
 
 

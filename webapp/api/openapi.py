@@ -14,6 +14,7 @@ from werkzeug.routing import Rule
 
 from engine.models.base import Json
 from engine.records.json_schema import event_schema
+from engine.text import capitalised
 from engine.workflows.json_schema import document_schema
 from webapp import access
 from webapp.api.calls import PREFIX, SCHEMAS, Call, Saved
@@ -52,7 +53,7 @@ def _document() -> str:
         if call := getattr(view, "call", None):
             # A module's docstring reads "Title: what it is about".
             tag, _, about = str(sys.modules[view.__module__].__doc__).partition(": ")
-            tags.setdefault(tag, about[:1].upper() + about[1:])
+            tags.setdefault(tag, capitalised(about))
             summary, _, description = cleandoc(view.__doc__ or "").partition("\n\n")
             path = _ARGUMENT.sub(r"{\3}", rule.rule.removeprefix(PREFIX))
             paths.setdefault(path, {})[call.method.lower()] = {

@@ -14,7 +14,7 @@ from engine.pages.landing import check_page
 from engine.shapes import Key, Label, Shape, filled_text
 from engine.workflows.setup import definitions_of
 from webapp.api.calls import Answer, ApiBlueprint, Saved
-from webapp.api.keyed import Collection, checked
+from webapp.api.keyed import Collection, Name, checked
 from webapp.api.lists import ListOf, Paging
 from webapp.extensions import session
 
@@ -31,7 +31,7 @@ class PageQuestion(Shape):
 
 
 class PageSettings(Shape):
-    name: Label | None = Field(None, description="Shown to staff. The key if absent.")
+    name: Name = None
     headline: Label
     body: Annotated[str, filled_text(MAX_BODY)] | None = Field(None, description="Markdown.")
     has_form: bool = False

@@ -1,13 +1,11 @@
 """Segments: saved conditions on members. `GET /members?segment=KEY` lists who is in one."""
 
-from pydantic import Field
-
 from engine.models.base import Json, utcnow
 from engine.models.studios import Segment
-from engine.shapes import Label, Shape
+from engine.shapes import Shape
 from engine.workflows.segments import save_segment
 from webapp.api.calls import Answer, ApiBlueprint, Saved
-from webapp.api.keyed import Collection, checked
+from webapp.api.keyed import Collection, Name, checked
 from webapp.api.lists import ListOf, Paging
 from webapp.api.members import Condition
 from webapp.extensions import session
@@ -16,7 +14,7 @@ blueprint = ApiBlueprint("segments", __name__)
 
 
 class SegmentSettings(Shape):
-    name: Label | None = Field(None, description="Shown to staff. The key if absent.")
+    name: Name = None
     condition: Condition
 
 

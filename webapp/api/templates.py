@@ -2,13 +2,11 @@
 
 from typing import Annotated
 
-from pydantic import Field
-
 from engine.models.studios import Template
-from engine.shapes import Label, Shape, filled_text
+from engine.shapes import Shape, filled_text
 from engine.steps.sending import MAX_BODY, MAX_SUBJECT
 from webapp.api.calls import Answer, ApiBlueprint, Saved
-from webapp.api.keyed import Collection, checked
+from webapp.api.keyed import Collection, Name, checked
 from webapp.api.lists import ListOf, Paging
 from webapp.pages.editor.composer.widget import Composer
 from webapp.pages.messages.templates import check_template
@@ -17,7 +15,7 @@ blueprint = ApiBlueprint("templates", __name__)
 
 
 class TemplateSettings(Shape):
-    name: Label | None = Field(None, description="Shown to staff. The key if absent.")
+    name: Name = None
     subject: Annotated[str, filled_text(MAX_SUBJECT)] | None = None
     body: Annotated[str, filled_text(MAX_BODY["email"])]
 

@@ -16,7 +16,7 @@ from engine.imports.options import MAX_BYTES, Options, refuse_oversize
 from engine.imports.targets import KINDS
 from engine.models.base import Json
 from engine.text import counted, listed
-from webapp.commands.studio import enter_studio
+from webapp.commands.studio import ACTOR, enter_studio
 from webapp.installation import open_session
 
 _LISTED = 20
@@ -86,6 +86,7 @@ def command(
             data,
             options,
             datetime.fromtimestamp(facts.st_mtime, UTC),
+            actor=ACTOR,
             dry_run=dry_run,
             on_progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
@@ -110,9 +111,8 @@ def _in_words(report: Json, kind: str, dry_run: bool) -> str:
         lines.append(f"Left out {listed(left_out, 'and')}.")
     for label, problems in (("Rejected", report["rejected"]), ("Warning", report["warnings"])):
         for problem in problems[:_LISTED]:
-            lines.append(
-                f"{label}{(problem['row'] and ', line ') or ''}{problem['row'] or ''}: {problem['reason']}"
-            )
+            where = f", line {problem['row']}" if problem["row"] else ""
+            lines.append(f"{label}{where}: {problem['reason']}")
         if len(problems) > _LISTED:
             lines.append(f"… and {len(problems) - _LISTED:,} more, which --json lists.")
     counts = ", ".join(f"{report[name]:,} {name}" for name in ("created", "updated", "unchanged"))

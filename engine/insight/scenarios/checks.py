@@ -12,6 +12,7 @@ from engine.conditions.syntax import Comparison
 from engine.conditions.wording import describe_field, describe_test, describe_value
 from engine.definitions import Definitions
 from engine.models.base import Json
+from engine.text import capitalised
 
 _OPPOSITES = {"eq": "ne", "gt": "lte", "gte": "lt", "empty": "not_empty"}
 _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
@@ -69,8 +70,7 @@ def _check(raw: Json, value: Any, definitions: Definitions, negated: bool) -> Ch
     except (LookupError, ValueError):
         label = f"“{raw['field'].rpartition('.')[2]}” (changed or deleted since)"
         return Check(label, "none" if value is None else str(value), str(raw.get("value", "something else")))
-    label = describe_field(comparison)
-    label = label[0].upper() + label[1:]
+    label = capitalised(describe_field(comparison))
     if comparison.operator == "has":
         label = f"{label} {describe_test(comparison, definitions)}"
         return Check(label, "yes" if value else "no", "no" if negated else "yes")

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from engine.conditions.fields import CUSTOM_PREFIX, Field
 from engine.models.studios import Term
-from engine.text import fold
+from engine.text import capitalised, fold
 from engine.workflows.setup import definitions_of
 from webapp.extensions import session
 from webapp.pages.editor.inputs import Choice, Day, Input, Number, Text, Untyped, YesNo
@@ -63,7 +63,3 @@ def value_input(field: Field, label: str = "Value") -> Input:
         case "any":
             return Untyped(label)
     return Text(label, terms(field.term))
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]

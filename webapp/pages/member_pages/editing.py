@@ -18,12 +18,12 @@ from engine.models.studios import Keyed, Page
 from engine.pages.content import KINDS, MAX_BODY, MAX_QUESTIONS, RESERVED, Content, Question, fillable_fields
 from engine.workflows.drafts import save_draft
 from engine.workflows.setup import changing_setup, definitions_of
-from webapp import access
+from webapp import access, keyed
 from webapp.choices import choices_from
 from webapp.extensions import session
 from webapp.forms import Form, text_field
 from webapp.paging import paginate
-from webapp.responses import done, one_or_404
+from webapp.responses import done
 
 Row = TypeVar("Row", Page, SignupForm)
 Editor = Callable[[Row | None], ResponseReturnValue]
@@ -106,12 +106,12 @@ def add_shared_routes(blueprint: Blueprint, model: type[Row], noun: str, edit_pa
     @blueprint.route("/<page_key>/edit", methods=["GET", "POST"])
     @access.admin
     def edit(page_key: str) -> ResponseReturnValue:
-        return edit_page(find(model, page_key))
+        return edit_page(keyed.find(model, page_key))
 
     @blueprint.get("/<page_key>")
     @access.staff
     def responses(page_key: str) -> str:
-        page = find(model, page_key)
+        page = keyed.find(model, page_key)
         query = select(Event, Member).join(Member, Member.id == Event.member_id)
         listing = paginate(query.where(_SUBMITTED, Event.subject == page_key), Event.id)
         questions = Content(**page.content).questions
@@ -120,19 +120,12 @@ def add_shared_routes(blueprint: Blueprint, model: type[Row], noun: str, edit_pa
     @blueprint.post("/<page_key>/follow-up")
     @access.admin
     def follow_up(page_key: str) -> ResponseReturnValue:
-        return _start_follow_up(find(model, page_key))
+        return _start_follow_up(keyed.find(model, page_key))
 
     @blueprint.post("/<page_key>/delete")
     @access.admin
     def delete(page_key: str) -> ResponseReturnValue:
-        with changing_setup(session(), utcnow()):
-            session().delete(page := find(model, page_key))
-        access.audit(f"Deleted the {noun} “{page.name}”")
-        return done(f"Deleted {page.name}.", url_for(".index"))
-
-
-def find(model: type[Row], key: str) -> Row:
-    return one_or_404(select(model).filter_by(key=key))
+        return keyed.delete(model, page_key, noun)
 
 
 def save(model: type[Row], page: Row | None, noun: str, name: str, content: Content) -> ResponseReturnValue:

@@ -15,7 +15,7 @@ from engine.models.studios import Page
 from engine.pages.content import LandingContent
 from engine.pages.landing import PERSONAL_TEXTS, check_page
 from engine.workflows.setup import definitions_of
-from webapp import access
+from webapp import access, keyed
 from webapp.extensions import session
 from webapp.pages.editor.composer.details import as_read, as_stored, detail_options
 from webapp.pages.member_pages import editing, personal_links
@@ -41,7 +41,7 @@ def index() -> str:
 @blueprint.get("/<page_key>/preview")
 @access.staff
 def preview(page_key: str) -> ResponseReturnValue:
-    content = LandingContent(**editing.find(Page, page_key).content)
+    content = LandingContent(**keyed.find(Page, page_key).content)
     member = plain(Member)(first_name="Ana", last_name="Silva", email="ana@example.com")
     form = AnswerForm.asking(content.questions) if content.has_form else None
     return personal_links.show(content, member, form, answered=False, preview=True)

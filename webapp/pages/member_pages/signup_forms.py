@@ -14,7 +14,7 @@ from engine.models.pages import Signup, SignupForm
 from engine.pages.confirmations import confirmation_email
 from engine.pages.content import SignupContent
 from engine.workflows.setup import definitions_of
-from webapp import access
+from webapp import access, keyed
 from webapp.extensions import session
 from webapp.forms import text_field
 from webapp.pages.member_pages import editing, signing_up
@@ -53,7 +53,7 @@ def unconfirmed(page_key: str) -> str:
     listing = paginate(select(Signup).filter_by(form=page_key, confirmed_at=None), Signup.id)
     return render_template(
         "pages/admin/unconfirmed.html",
-        page=editing.find(SignupForm, page_key),
+        page=keyed.find(SignupForm, page_key),
         listing=listing,
         can_mail=_can_mail(),
     )
@@ -73,7 +73,7 @@ def unsent_email(signup_id: UUID) -> Response:
 @blueprint.get("/<page_key>/preview")
 @access.staff
 def preview(page_key: str) -> ResponseReturnValue:
-    content = SignupContent(**editing.find(SignupForm, page_key).content)
+    content = SignupContent(**keyed.find(SignupForm, page_key).content)
     return signing_up.show(content, g.studio, VisitorForm.of(content, g.studio), preview=True)
 
 

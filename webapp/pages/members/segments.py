@@ -2,20 +2,19 @@
 
 from flask import render_template, url_for
 from flask.typing import ResponseReturnValue
-from sqlalchemy import select
 
 from engine.conditions.facts import Scope
 from engine.conditions.queries import count_members
 from engine.conditions.wording import describe_condition
 from engine.models.base import utcnow
 from engine.models.studios import Segment
-from engine.workflows.segments import delete_segment, save_segment
+from engine.workflows.segments import save_segment
 from engine.workflows.setup import definitions_of
-from webapp import access
+from webapp import access, keyed
 from webapp.extensions import session
 from webapp.forms import Form, text_field
 from webapp.pages.editor.conditions.field import ConditionField
-from webapp.responses import done, one_or_404
+from webapp.responses import done
 
 blueprint = access.studio_blueprint("segments", __name__, "/segments")
 
@@ -38,7 +37,9 @@ def index() -> str:
 @blueprint.get("/<segment_key>/count")
 @access.staff
 def count(segment_key: str) -> str:
-    members = count_members(session(), _find(segment_key).condition, definitions_of(session()), utcnow())
+    members = count_members(
+        session(), keyed.find(Segment, segment_key).condition, definitions_of(session()), utcnow()
+    )
     return render_template("members/count.html", count=members)
 
 
@@ -51,19 +52,13 @@ def new() -> ResponseReturnValue:
 @blueprint.route("/<segment_key>/edit", methods=["GET", "POST"])
 @access.admin
 def edit(segment_key: str) -> ResponseReturnValue:
-    return _edit(_find(segment_key))
+    return _edit(keyed.find(Segment, segment_key))
 
 
 @blueprint.post("/<segment_key>/delete")
 @access.admin
 def delete(segment_key: str) -> ResponseReturnValue:
-    delete_segment(session(), segment := _find(segment_key), utcnow())
-    access.audit(f"Deleted the segment “{segment.name}”")
-    return done(f"Deleted {segment.name}.", url_for(".index"))
-
-
-def _find(key: str) -> Segment:
-    return one_or_404(select(Segment).where(Segment.key == key))
+    return keyed.delete(Segment, segment_key, "segment")
 
 
 def _edit(segment: Segment | None) -> ResponseReturnValue:

@@ -12,11 +12,11 @@ from engine.models.studios import CustomField
 from engine.values import KEY
 from engine.workflows.custom_fields import save_field
 from engine.workflows.setup import changing_setup
-from webapp import access
+from webapp import access, keyed
 from webapp.choices import choices_from
 from webapp.extensions import session
 from webapp.forms import Form, text_field
-from webapp.responses import done, one_or_404
+from webapp.responses import done
 
 blueprint = access.studio_blueprint("custom_fields", __name__, "/settings/custom-fields")
 
@@ -59,7 +59,7 @@ def new() -> ResponseReturnValue:
 @blueprint.route("/<field_key>/edit", methods=["GET", "POST"])
 @access.admin
 def edit(field_key: str) -> ResponseReturnValue:
-    field = _find(field_key)
+    field = keyed.find(CustomField, field_key)
     form = FieldForm(obj=field)
     if form.validate_on_submit():
         with form.showing_refusals():
@@ -73,14 +73,7 @@ def edit(field_key: str) -> ResponseReturnValue:
 @blueprint.post("/<field_key>/delete")
 @access.admin
 def delete(field_key: str) -> ResponseReturnValue:
-    with changing_setup(session(), utcnow()):
-        session().delete(field := _find(field_key))
-    access.audit(f"Deleted the custom field “{field.name}”")
-    return done(f"Deleted {field.name}.", url_for(".index"))
-
-
-def _find(key: str) -> CustomField:
-    return one_or_404(select(CustomField).where(CustomField.key == key))
+    return keyed.delete(CustomField, field_key, "custom field")
 
 
 def _new_key(form: NewFieldForm) -> str:

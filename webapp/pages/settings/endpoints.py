@@ -10,11 +10,10 @@ from engine.messages.provider_setup import replace_signing_secret, save_endpoint
 from engine.messages.trial import send_test
 from engine.models.base import utcnow
 from engine.models.studios import Endpoint
-from engine.workflows.setup import changing_setup
-from webapp import access
+from webapp import access, keyed
 from webapp.extensions import session
 from webapp.forms import Form, link_field, text_field
-from webapp.responses import done, one_or_404
+from webapp.responses import done
 
 blueprint = access.studio_blueprint("endpoints", __name__, "/settings/webhooks")
 
@@ -39,13 +38,13 @@ def new() -> ResponseReturnValue:
 @blueprint.route("/<endpoint_key>/edit", methods=["GET", "POST"])
 @access.admin
 def edit(endpoint_key: str) -> ResponseReturnValue:
-    return _edit(_find(endpoint_key), "Changed")
+    return _edit(keyed.find(Endpoint, endpoint_key), "Changed")
 
 
 @blueprint.post("/<endpoint_key>/secret")
 @access.admin
 def new_secret(endpoint_key: str) -> ResponseReturnValue:
-    secret = replace_signing_secret(session(), endpoint := _find(endpoint_key), utcnow())
+    secret = replace_signing_secret(session(), endpoint := keyed.find(Endpoint, endpoint_key), utcnow())
     access.audit(f"Replaced the signing secret of the webhook “{endpoint.name}”")
     session().commit()
     return _list(secret)
@@ -54,7 +53,7 @@ def new_secret(endpoint_key: str) -> ResponseReturnValue:
 @blueprint.post("/<endpoint_key>/test")
 @access.admin
 def test(endpoint_key: str) -> ResponseReturnValue:
-    endpoint = _find(endpoint_key)
+    endpoint = keyed.find(Endpoint, endpoint_key)
     body = msgspec.json.encode({"type": "test", "timestamp": utcnow(), "data": {"studio": g.studio.slug}})
     send_test(session(), "webhook", endpoint.key, None, Rendered(body.decode(), []))
     return done(f"“{endpoint.name}” took the test.", url_for(".index"))
@@ -63,14 +62,7 @@ def test(endpoint_key: str) -> ResponseReturnValue:
 @blueprint.post("/<endpoint_key>/delete")
 @access.admin
 def delete(endpoint_key: str) -> ResponseReturnValue:
-    with changing_setup(session(), utcnow()):
-        session().delete(endpoint := _find(endpoint_key))
-    access.audit(f"Deleted the webhook “{endpoint.name}”")
-    return done(f"Deleted “{endpoint.name}”.", url_for(".index"))
-
-
-def _find(key: str) -> Endpoint:
-    return one_or_404(select(Endpoint).where(Endpoint.key == key))
+    return keyed.delete(Endpoint, endpoint_key, "webhook")
 
 
 def _list(secret: str | None = None) -> str:

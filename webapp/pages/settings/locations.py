@@ -11,11 +11,11 @@ from engine.models.base import utcnow
 from engine.models.studios import Location, Term
 from engine.text import fold
 from engine.workflows.setup import changing_setup
-from webapp import access
+from webapp import access, keyed
 from webapp.choices import time_zone_choices
 from webapp.extensions import session
 from webapp.forms import Form, link_field, text_field
-from webapp.responses import done, one_or_404
+from webapp.responses import done
 
 blueprint = access.studio_blueprint("locations", __name__, "/settings/locations")
 
@@ -54,21 +54,18 @@ def new() -> ResponseReturnValue:
 @blueprint.route("/edit", methods=["GET", "POST"])
 @access.admin
 def edit() -> ResponseReturnValue:
-    return _edit(_requested(), "Changed")
+    return _edit(keyed.find(Location, _requested_key()), "Changed")
 
 
 @blueprint.post("/delete")
 @access.admin
 def delete() -> ResponseReturnValue:
-    with changing_setup(session(), utcnow()):
-        session().delete(location := _requested())
-    access.audit(f"Deleted the location “{location.name}”")
-    return done(f"Deleted {location.name}.", url_for(".index"))
+    return keyed.delete(Location, _requested_key(), "location")
 
 
-def _requested() -> Location:
+def _requested_key() -> str:
     """The key is in the query, since a name may hold slashes and dots that a path would not keep."""
-    return one_or_404(select(Location).where(Location.key == request.args.get("key", "")))
+    return request.args.get("key", "")
 
 
 def _edit(location: Location, verb: str) -> ResponseReturnValue:

@@ -14,10 +14,10 @@ from engine.conditions.facts import Scope
 from engine.conditions.fields import CUSTOM_PREFIX, Field
 from engine.messages.content.variables import variables_in
 from engine.records.attributes import RECORD_ATTRIBUTES
-from engine.text import fold
+from engine.text import capitalised, fold
 from engine.workflows.setup import definitions_of
 from webapp.extensions import session
-from webapp.pages.editor.vocabulary import capitalised, field_options
+from webapp.pages.editor.vocabulary import field_options
 
 _FALLBACKS = {"first name": "there", "full name": "there", "class": "class"}
 _BRACES = re.compile(r"\{\{([^{}]{1,300})\}\}")

@@ -13,9 +13,10 @@ from engine.conditions.syntax import MAX_COMPARISONS, MAX_DEPTH
 from engine.conditions.wording import negated_phrase
 from engine.errors import Invalid
 from engine.models.base import Json
+from engine.text import capitalised
 from webapp.pages.editor.conditions.values import Filters, input_for
 from webapp.pages.editor.inputs import Choice, Control, Input, Posted, Text
-from webapp.pages.editor.vocabulary import capitalised, field_options
+from webapp.pages.editor.vocabulary import field_options
 
 NOT = "not:"
 _JOINERS = {
