@@ -6,6 +6,7 @@ from engine.messages import consent
 from engine.models.base import utcnow
 from engine.models.tenancy import scope_to
 from tests.engine.story import email, event, flow, person
+from tests.engine.test_dispatch import store
 from tests.imports.conftest import Desk
 
 BEN = person("ben", email="ANA@example.com")
@@ -37,6 +38,35 @@ def test_the_word_of_the_mailboxs_reader_holds(desk, arrive):
     desk.publish(flow("member.created", email("Welcome")))
     arrive(desk)
     assert (desk.member(external_id="ben").status, desk.sent) == ("unsubscribed", [])
+
+
+@pytest.mark.parametrize(
+    ("backlog", "status"),
+    [
+        ("unsubscribe join", "unsubscribed"),
+        ("join unsubscribe", "unsubscribed"),
+        ("unsubscribe import", "unsubscribed"),
+        ("unsubscribe resubscribe unsubscribe join", "unsubscribed"),
+        ("unsubscribe resubscribe join", "subscribed"),
+        ("unsubscribe work resubscribe join", "subscribed"),
+    ],
+)
+def test_an_opt_out_is_passed_on_while_it_is_still_in_the_backlog(desk, backlog, status):
+    desk.send(event("member.updated", person("ana")))
+    desk.publish(flow("member.created", email("Welcome")))
+    ana = desk.member(external_id="ana")
+    actions = {
+        "unsubscribe": lambda: consent.unsubscribe(desk.session, ana.id, ana.email, utcnow),
+        "resubscribe": lambda: consent.resubscribe(desk.session, ana, utcnow),
+        "join": lambda: store(desk.session, event("member.created", BEN)),
+        "import": lambda: desk.load("members", "id,email\nben,ana@example.com\n"),
+        "work": desk.run,
+    }
+    for action in backlog.split():
+        actions[action]()
+        desk.session.commit()
+    desk.run()
+    assert (desk.member(external_id="ben").status, len(desk.sent)) == (status, status == "subscribed")
 
 
 def test_a_mailing_lists_opt_out_holds_when_the_id_came_before_the_address(desk):
