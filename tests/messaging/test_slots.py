@@ -59,16 +59,17 @@ def test_rivals_never_mark_more_than_sixteen(busy_studio):
     assert sorted(marked) == [0, 1, 1, 1, 1, 12]
 
 
-def test_the_installations_mail_server_leaves_room_for_other_providers(busy_studio):
+@pytest.mark.parametrize("service", [slots.SHARED_ROUTE, "sendgrid"])
+def test_a_service_that_studios_share_leaves_room_for_other_providers(busy_studio, service):
     sessions = [busy_studio() for _ in range(4)]
-    assert [len(mark(session, slots.SHARED_ROUTE)) for session in [*sessions, sessions[0]]] == [
+    assert [len(mark(session, service)) for session in [*sessions, sessions[0]]] == [
         12,
         1,
         1,
         0,
         0,
     ]
-    assert len(mark(sessions[3], "sendgrid")) == 1
+    assert len(mark(sessions[3], "smtp")) == 1
 
 
 def test_two_busy_channels_come_to_share_the_slots_equally(busy_studio):

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import AbstractContextManager
+from concurrent.futures import FIRST_COMPLETED, Executor, wait
+from contextlib import AbstractContextManager, suppress
 from datetime import datetime, timedelta
 from functools import partial
-from time import sleep
+from operator import attrgetter
+from time import monotonic, sleep
 from uuid import UUID
 
 from sqlalchemy.orm import Session
@@ -19,6 +20,7 @@ from engine.messages.delivery.outcomes import record
 from engine.messages.delivery.route_states import is_resting, rest_until
 from engine.messages.delivery.rules import sending_window
 from engine.messages.providers.base import Outcome, Parcel, Sender
+from engine.messages.providers.hand_over import HandOver
 from engine.messages.routes import Route, route_of
 from engine.models.base import utcnow
 from engine.models.members import Member
@@ -29,7 +31,7 @@ from engine.workflows.setup import Setup, hold_setup
 
 _NARROWEST = 2
 _HEALTHY = {"sent", "refused", "skipped"}
-_GATHER_SECONDS, _POLL_SECONDS = 0.03, 0.15
+_GATHER_SECONDS, _POLL_SECONDS, _CUT_SECONDS = 0.03, 0.15, 0.5
 
 log = logging.getLogger(__name__)
 
@@ -46,11 +48,11 @@ class Lane:
         self.studio_id, self.channel = studio_id, channel
         self._open_session, self._hands, self._clock = open_session, hands, clock
         # Marked and not yet recorded. Whoever runs the lane renews their leases.
-        self.flying: dict[Future[Outcome], Message] = {}
+        self.flying: dict[HandOver, Message] = {}
         # Widens while the provider keeps up, so that one that hangs from the start holds few slots.
         self._width = _NARROWEST
-        self._finished: set[Future[Outcome]] = set()
-        self._resting = False
+        self._finished: set[HandOver] = set()
+        self._resting, self._next_cut = False, 0.0
 
     def run(self, should_yield: Callable[[], bool] = lambda: False) -> bool:
         """Until nothing is due, or it is asked to yield; then True if there may be more."""
@@ -90,14 +92,18 @@ class Lane:
             except MAYBE_OUTAGE:
                 # The marks may have been stored all the same, and nothing was handed over.
                 for message, _ in claimed.outgoing:
-                    self.flying[self._hands.submit(Outcome, "held")] = message
+                    self._fly(message).finish(Outcome("held"))
                 raise
         self._forget_finished()
         for message, member in claimed.outgoing:
             assert route.sender
             parcel = _parcel(setup, message, member, now)
-            self.flying[self._hands.submit(self._hand_over, route.sender, parcel, now)] = message
+            self._hands.submit(self._hand_over, self._fly(message), message, route.sender, parcel, now)
         return claimed
+
+    def _fly(self, message: Message) -> HandOver:
+        self.flying[hand_over := HandOver()] = message
+        return hand_over
 
     def _spare(self) -> int:
         return self._width - len(self.flying) + len(self._finished)
@@ -122,20 +128,47 @@ class Lane:
             self._width = slots.widest()  # they are being skipped, which takes no slot
         return claimed
 
-    def _hand_over(self, sender: Sender, parcel: Parcel, marked_at: datetime) -> Outcome:
-        if self._clock() > marked_at + 2 * slots.LEASE:
-            return Outcome("held")  # this worker was frozen, and its checks are out of date
+    def _hand_over(
+        self, hand_over: HandOver, message: Message, sender: Sender, parcel: Parcel, marked_at: datetime
+    ) -> None:
         try:
-            return sender.send(parcel)
+            # A worker that was frozen has checks that are out of date.
+            is_stale = self._clock() > marked_at + 2 * slots.LEASE
+            outcome = Outcome("held") if is_stale else hand_over.run(sender, parcel)
         except Exception:
             log.exception("Could not hand over message %s", parcel.id)
-            return Outcome("unknown", slots.INTERRUPTED)
+            outcome = Outcome("unknown", slots.INTERRUPTED)
+        if not hand_over.finish(outcome) and outcome.kind == "sent":
+            self._record_late(message, outcome)
+
+    def _record_late(self, message: Message, outcome: Outcome) -> None:
+        try:
+            with self._open_session() as session:
+                record(session, [(message, outcome)], self._clock())
+                session.commit()
+        except Exception:
+            log.exception("Could not record that message %s was sent after all", message.id)
+
+    def _make_room(self) -> None:
+        """While no slot is free, a stalled channel gives up all of its slots but one, one at a time."""
+        waiting = [hand_over for hand_over in self.flying if not hand_over.done()]
+        long_ago = self._clock() - slots.STALLED
+        stalled = [one for one in waiting if (self.flying[one].sent_at or long_ago) <= long_ago]
+        if stalled and len(waiting) > 1 and monotonic() >= self._next_cut:
+            self._next_cut = monotonic() + _CUT_SECONDS
+            with suppress(*MAYBE_OUTAGE), self._open_session() as session:
+                if slots.all_taken(raw(session)):
+                    min(stalled, key=attrgetter("has_left")).cut_short()
 
     def _await_some(self) -> None:
         """Once one has finished, the rest get a moment to, so that they share a transaction."""
-        self._finished = wait(self.flying, _GATHER_SECONDS).done
-        if not self._finished and wait(self.flying, _POLL_SECONDS, FIRST_COMPLETED).done:
-            self._finished = wait(self.flying, _GATHER_SECONDS).done
+        self._make_room()
+        if (
+            not wait(self.flying, _GATHER_SECONDS).done
+            and wait(self.flying, _POLL_SECONDS, FIRST_COMPLETED).done
+        ):
+            wait(self.flying, _GATHER_SECONDS)
+        self._finished = {hand_over for hand_over in self.flying if hand_over.done()}
         kinds = {future.result().kind for future in self._finished}
         width = self._width + len(self._finished) if kinds <= _HEALTHY else self._width // 2
         self._width = max(_NARROWEST, min(width, slots.widest()))

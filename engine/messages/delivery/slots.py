@@ -16,9 +16,13 @@ from engine.records.intake import look_again
 from engine.settings import settings
 
 LEASE = timedelta(seconds=5)
+# After this, a hand-over may have to give up its slot.
+STALLED = timedelta(seconds=5)
 _BUSY = timedelta(milliseconds=250)
 INTERRUPTED = "Sending was interrupted, so it may or may not have gone out. It was not sent again."
 SHARED_ROUTE = "installation"
+# These reach another server for each studio. Any other provider is one service for all of them.
+_OWN_SERVERS = ("smtp", "webhook")
 
 
 def find_room(
@@ -40,13 +44,18 @@ def find_room(
     most = settings().max_in_flight
     free = most - taken
     # The last quarter is for channels with nothing in flight, one message each. Half of that is kept from
-    # the installation's own mail server, which would otherwise hang once for every studio.
-    kept = most // 8 if provider == SHARED_ROUTE and same_provider else 0
+    # a service that already has some, which would otherwise hang once for every studio.
+    kept = most // 8 if provider not in _OWN_SERVERS and same_provider else 0
     fair_share = widest() // (rivals + 1)
     size = max(min(free - most // 4, fair_share - own), int(not own and free > kept))
     # Two workers on one channel would halve its groups, and nearly double the cost of each message.
     in_other_hands = joining and own and last_marked > now - _BUSY
     return Room(0 if resting or in_other_hands else size, lease_until)
+
+
+def all_taken(db: Connection) -> bool:
+    [(taken,)] = db.execute("SELECT count(*) FROM messages WHERE status = 'sending'")
+    return bool(taken >= settings().max_in_flight)
 
 
 def widest() -> int:

@@ -53,4 +53,6 @@ class Outcome:
 
 
 class Sender(Protocol):
+    """Unless its provider deduplicates, it writes a message only if `hand_over.may_leave()`."""
+
     def send(self, parcel: Parcel) -> Outcome: ...

@@ -10,6 +10,7 @@ from typing import Any
 import httpx
 
 from engine.messages.providers.base import Outcome
+from engine.messages.providers.hand_over import may_leave
 from engine.models.base import Json
 
 CONNECT_SECONDS, REPLY_SECONDS = 10, 30
@@ -34,10 +35,10 @@ def call(
             "unknown", f"{name} {what}, so it may or may not have gone out. It was not sent again."
         )
 
+    timeout = httpx.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS)
+    extensions = {} if deduplicates else {"trace": _ask_before_writing}
     try:
-        response = _client().post(
-            url, timeout=httpx.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS), **request
-        )
+        response = _client().post(url, timeout=timeout, extensions=extensions, **request)
     except _NEVER_SENT:
         return Outcome("unavailable", f"Could not connect to {name}.")
     except httpx.RequestError:
@@ -56,6 +57,11 @@ def call(
     if status == 404 or response.is_redirect:
         return Outcome("misconfigured", f"{name} does not know this account ({status}).")
     return read(response)
+
+
+def _ask_before_writing(stage: str, _: object) -> None:
+    if stage.endswith(".send_request_headers.started") and not may_leave():
+        raise httpx.ConnectTimeout("The hand-over was cut short.")
 
 
 def json_of(response: httpx.Response) -> Json:

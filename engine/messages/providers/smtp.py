@@ -13,6 +13,7 @@ from requests_hardened.ip_filter import InvalidIPAddress
 from engine.messages.content.layout import Email, compose
 from engine.messages.providers import smtp_pool
 from engine.messages.providers.base import Outcome, Parcel
+from engine.messages.providers.hand_over import may_leave
 from engine.messages.providers.hosts import PRIVATE, hold_for_dead_links, links_reach
 from engine.messages.providers.mime import ascii_domain, serialise
 from engine.messages.providers.smtp_pool import Connection, Server
@@ -78,6 +79,9 @@ def _offer(connection: Connection, sender: str, to: str, data: bytes) -> Outcome
     outcome = None
     try:
         if not (outcome := _open_envelope(connection, sender, to)):
+            if not may_leave():
+                connection.close()
+                return Outcome("held")
             connection.send(data)
             outcome = _final_answer(connection)
     except OSError:
