@@ -51,7 +51,7 @@ def fate_of(message: Message) -> Fate:
 
 
 def settle_unknown(session: Session, message: Message, went_out: bool, actor: str, now: datetime) -> None:
-    """Only corrects the record. The journey has gone on either way."""
+    """Only corrects the record. The journey has gone on either way, so nothing is sent again."""
     reason = f"{actor} found that it {'went' if went_out else 'did not go'} out."
     settled = session.scalar(
         update(Message)

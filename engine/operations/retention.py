@@ -25,7 +25,7 @@ _FORGET_VALUES = (
 
 # A table, its key after the studio, and what to do in one page of it.
 _RULES = [
-    # Staff may still send a failed or unknown message again.
+    # Staff may still need the text of one that failed or is unknown, to tell the member another way.
     (
         "messages",
         "id",

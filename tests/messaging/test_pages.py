@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from engine.models.messages import Message, Provider
 from engine.models.studios import Template
 from tests.admin.fixtures import assert_accessible, parsed
-from tests.messaging.outbox import EMAIL, advance, deliver, every, member, members, start
+from tests.messaging.outbox import EMAIL, advance, deliver, every, member, members, start, statuses
 from tests.smtp_sink import DROP, SmtpSink
 
 
@@ -48,6 +48,17 @@ def test_staff_find_and_settle_an_unknown_message(session, staff, sink):
         409,
     ]
     assert "Sam Staff found that it went out." in staff.get(link["href"]).text
+
+
+def test_an_unknown_message_that_did_not_go_out_is_not_sent_again(session, staff, sink):
+    sink.after_dot = lambda mail: DROP
+    start(session)
+    [message] = deliver(session)
+    path = f"/messages/{message.id}"
+    assert "is not sent again" in staff.page(path).select_one(".notice").text
+    staff.post(f"{staff.home}{path}/settle", data={"went_out": "no"})
+    assert [(m.status, m.attempts) for m in deliver(session)] == [("failed", 1)]
+    assert (statuses(session), len(sink.received)) == (["completed"], 1)
 
 
 def test_an_admin_unblocks_a_mailbox_that_works_again(session, admin, sink):
