@@ -14,6 +14,11 @@ from sqlalchemy.orm import Session
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
+_PATIENCE = "idle_in_transaction_session_timeout"
+_SWEEPING_PLANS = [
+    f"enable_{plan}" for plan in ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "material")
+]
+
 
 def _refuse_dead(db: Connection, *_: object) -> None:
     """An idle connection has nothing to read unless it was ended, so this needs no round trip."""
@@ -60,11 +65,12 @@ def begin_keyed_work(db: Connection, patience: int) -> None:
     A process that freezes in it loses its locks after `patience` seconds, and its look-ups stay index
     scans on tables whose statistics are missing or stale.
     """
-    plans_off = (
-        f"SET LOCAL enable_{plan} = off"
-        for plan in ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "material")
-    )
-    db.execute(";".join([f"SET LOCAL idle_in_transaction_session_timeout = '{patience:d}s'", *plans_off]))
+    plans_off = (f"SET LOCAL {plan} = off" for plan in _SWEEPING_PLANS)
+    db.execute(";".join([f"SET LOCAL {_PATIENCE} = '{patience:d}s'", *plans_off]))
+
+
+def end_keyed_work(db: Connection) -> None:
+    db.execute(";".join(f"SET LOCAL {name} TO DEFAULT" for name in (_PATIENCE, *_SWEEPING_PLANS)))
 
 
 class Lock(IntEnum):

@@ -32,6 +32,8 @@ async def apply_event(state: MemberState, event: Event) -> bool:
         # The import has written it all already, and only tells the member's journeys.
         await state.load_record(Sighting.of(event))
         return event.subject is None
+    if state.member.segments:
+        await state.leave_lapsed_segments()
     member, batch, known_type = state.member, state.batch, EVENT_TYPES.get(event.type)
     was_known, old_status, was_history = member.known, member.status, event.history
     changes = (

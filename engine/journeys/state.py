@@ -146,6 +146,15 @@ class MemberState:
                 if inside:
                     self.cause("segment.entered", key, {}, cause)
 
+    async def leave_lapsed_segments(self) -> None:
+        """Called before an event, which may bring back someone whom no sweep has yet seen leave."""
+        for key in self.member.segments:
+            condition = self.tenant.setup.watched_segments.get(key)
+            timed = condition and compiled(condition, self.tenant.definitions).changes_with_time
+            if condition and timed and not (await self.test(condition, self.facts())).holds:
+                self.member.segments = [other for other in self.member.segments if other != key]
+                self.batch.touch(self.member)
+
     def note_changes(self, changes: dict[str, tuple[Any, Any]], cause: Cause) -> None:
         for path, (old, new) in changes.items():
             self.cause("field.changed", path, {"data": {"old": _flat(old), "new": _flat(new)}}, cause)

@@ -8,8 +8,10 @@ from sqlalchemy.orm import Session
 from engine.database import raw
 from engine.errors import Conflict, Invalid
 from engine.journeys import bulk
+from engine.journeys.backlog import work_off_backlog
 from engine.models.base import Json
 from engine.models.workflows import StatusChange, Workflow, WorkflowVersion
+from engine.records.intake import wait_for_arrivals
 from engine.steps.actions import StartWorkflow
 from engine.workflows.document import Graph, walk
 from engine.workflows.drafts import live_document, review_of
@@ -24,10 +26,15 @@ def publish(
     session: Session, workflow: Workflow, actor: str, now: datetime, in_flight: InFlight = "move"
 ) -> None:
     """Makes the draft the live version, if it differs, and activates the workflow unless it is paused."""
+    if workflow.version:
+        # Before the lock, which a request that is storing events may be about to ask for.
+        wait_for_arrivals(raw(session), workflow.studio_id)
     with changing_setup(session, now) as setup:
         session.refresh(workflow)
         check_publishable(workflow.key, workflow.draft, setup)
         if workflow.draft != live_document(session, workflow):
+            if workflow.key in setup.by_key:
+                work_off_backlog(raw(session), setup, now)
             workflow.version = (workflow.version or 0) + 1
             workflow.name = workflow.draft.get("name") or workflow.key
             session.add(

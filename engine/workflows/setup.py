@@ -112,7 +112,8 @@ class Setup:
     @cached_property
     def watched_segments(self) -> dict[str, Json]:
         """The condition of each segment that a trigger, an exit or a wait listens to."""
-        segments = self.definitions.segments
+        if not (segments := self.definitions.segments):
+            return {}
         keys = {
             part.get("segment")
             for _, document in self.documents_in_use

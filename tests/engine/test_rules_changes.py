@@ -3,7 +3,8 @@
 import pytest
 from sqlalchemy import delete, select
 
-from engine.errors import Conflict
+from engine.errors import Conflict, Invalid
+from engine.journeys import backlog
 from engine.models.studios import CustomField, Location, Page, Segment, Template
 from engine.workflows.drafts import delete_workflow, find_workflow, save_document
 from engine.workflows.setup import changing_setup
@@ -18,6 +19,7 @@ from tests.engine.story import (
     email,
     event,
     flow,
+    outage,
     person,
     sms,
     split,
@@ -239,3 +241,23 @@ def test_29_deactivating_ends_journeys_for_good_and_the_workflow_is_kept(play, s
     )
     with pytest.raises(Conflict, match="has run"):
         delete_workflow(session, find_workflow(session, "main"), story.simulation.time.now)
+
+
+@pytest.mark.parametrize("down", [[], [outage("1", "5")]])
+def test_27_what_came_before_the_publishing_meets_the_old_version_even_in_a_backlog(play, down):
+    story = play(
+        flow("custom.go", delay(hours=1), email("Old {{ member.id }}")),
+        *down,
+        at("1 11:00", GO, event("custom.other", "ben")),
+        do("2", "publish", document=flow("custom.other", email("New {{ member.id }}"))),
+        at("3", event("custom.go", "ben"), event("custom.other")),
+    )
+    assert story.subjects == ["Old ana", "New ana"]
+
+
+def test_27_a_backlog_past_the_limit_refuses_a_new_version(play, monkeypatch):
+    monkeypatch.setattr(backlog, "MOST_BACKLOG", 2)
+    change = do("2", "publish", document=flow("custom.go", NEW))
+    assert play(OLD, outage("1", "5"), at("1 11:00", GO, GO), change).ends
+    with pytest.raises(Invalid, match="Over 2 events and timers"):
+        play(OLD, outage("1", "5"), at("1 11:00", GO, GO, GO), change)

@@ -251,6 +251,20 @@ def test_16_time_moves_a_member_into_a_segment_within_the_hour_and_nobody_floods
     assert story.sent == [("8 11:00", "ana"), ("22 11:00", "ana")]
 
 
+@pytest.mark.parametrize("back", ["8 10:40", "8 11:20"])
+@pytest.mark.parametrize("down", [[], [outage("7", "9")]])
+def test_16_a_member_who_lapsed_enters_again_whether_or_not_a_sweep_saw_it(play, back, down):
+    story = play(
+        flow({"event": "segment.entered", "segment": "active"}, email("{{ member.id }}")),
+        at("1 10:20", booking("attended"), booking("attended", member="ben")),
+        at("6", booking("attended", "b2", member="ben")),
+        *down,
+        at(back, booking("attended", "b3"), booking("attended", "b3", member="ben")),
+        segments={"active": LAPSED["lapsed"]["not"]},
+    )
+    assert sorted(story.subjects) == ["ana", "ana", "ben"]
+
+
 def test_16_members_who_entered_while_it_was_off_do_not_flood_in(play):
     story = play(
         ON_LAPSE,

@@ -17,8 +17,8 @@ from engine.insight.scenarios.simulation import Simulation
 from engine.workflows.drafts import find_workflow
 from engine.workflows.recipes import recipes
 from engine.workflows.setup import definitions_of
+from tests.engine.random_stories import MEMBERS, START, random_event, random_workflow
 from tests.engine.story import at, booking, compare, delay, email, event, flow, person, scenario, sms, tag
-from tests.engine.test_batching import MEMBERS, START, random_event, random_workflow
 
 
 def replayed(session, key, start, end):

@@ -23,8 +23,8 @@ from engine.records.erasure import erase_member
 from engine.workflows.drafts import find_workflow
 from engine.workflows.lifecycle import deactivate
 from tests.admin.routes import live_workflow
+from tests.engine.random_stories import MEMBERS, START, random_event, random_steps
 from tests.engine.story import at, delay, do, email, flow, person, scenario
-from tests.engine.test_batching import MEMBERS, START, random_event, random_steps
 
 ZONE = "Asia/Tokyo"
 STAFF = ["pause_journey", "resume_journey", "retry_journey", "stop_journey", "reject_sends", "accept_sends"]

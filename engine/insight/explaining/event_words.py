@@ -24,6 +24,7 @@ from engine.models.studios import Page
 from engine.pages.content import Content
 from engine.records.event_types import record_kind
 from engine.steps.base import name_of
+from engine.text import capitalised
 from engine.workflows.setup import definitions_of
 
 TITLES = {
@@ -184,7 +185,7 @@ def _summary(event: Event, definitions: Definitions) -> str:
 
 def _label(path: str, definitions: Definitions) -> str:
     label = field.label if (field := field_named(path, definitions)) else path.rpartition(".")[2]
-    return label[:1].upper() + label[1:]
+    return capitalised(label)
 
 
 def _shown(path: str, value: Any, definitions: Definitions) -> str:
