@@ -4,14 +4,13 @@ import logging
 from collections.abc import Callable
 from uuid import UUID
 
-import psycopg
 from sqlalchemy.dialects.postgresql import insert
-from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from engine.journeys.rounds import BATCH_SIZE, Round
 from engine.models.events import SetAside
 from engine.models.tenancy import studio_id_of
+from engine.outages import is_outage
 from engine.records.intake import Clock
 from engine.text import printable
 
@@ -72,8 +71,7 @@ def _step_through(session: Session, clock: Clock, member_id: UUID) -> None:
 
 def undo(session: Session, error: Exception) -> None:
     """Trouble with the database is nobody's fault: it is raised again, and the heartbeat retries."""
-    in_trouble = psycopg.OperationalError | OperationalError | psycopg.errors.IdleInTransactionSessionTimeout
-    if isinstance(error, in_trouble) and not isinstance(error, psycopg.errors.ProgramLimitExceeded):
+    if is_outage(error):
         session.invalidate()
         raise error
     session.rollback()

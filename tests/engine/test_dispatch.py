@@ -1,11 +1,13 @@
 """Dispatching with real commits, competing workers and inputs that raise."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from datetime import timedelta
 from threading import Event
 
 import pytest
 from sqlalchemy import delete, select
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
 from engine.journeys import timeline
@@ -15,6 +17,7 @@ from engine.models.events import Input, SetAside
 from engine.models.members import Member
 from engine.models.messages import Message
 from engine.models.tenancy import scope_to
+from engine.outages import MAYBE_OUTAGE
 from engine.records.intake import accept
 from engine.records.parsing import parse_events
 from engine.workflows.drafts import save_document
@@ -127,3 +130,29 @@ def test_an_input_that_raises_holds_only_its_member_until_it_is_retried(session,
     session.commit()
     drain(session)
     assert (subjects(session), session.scalars(select(Input)).all()) == (everything, [])
+
+
+@pytest.mark.parametrize(
+    ("condition", "is_outage"),
+    [("read_only_sql_transaction", True), (None, True), ("statement_too_complex", False)],
+    ids=["read-only", "pool time-out", "past a limit"],
+)
+def test_an_outage_sets_nobody_aside_and_a_limit_is_no_outage(
+    session, studio, monkeypatch, condition, is_outage
+):
+    async def faulty(state, event):
+        if not condition:
+            raise PoolTimeout
+        state.batch.db.execute(f"DO $$ BEGIN RAISE {condition}; END $$")
+
+    monkeypatch.setattr(timeline, "apply_event", faulty)
+    store(session, event("custom.go"))
+    session.commit()
+    with pytest.raises(MAYBE_OUTAGE) if is_outage else nullcontext():
+        drain(session)
+    assert len(session.scalars(select(SetAside)).all()) == (not is_outage)
+    monkeypatch.undo()
+    session.execute(delete(SetAside))
+    session.commit()
+    drain(session)
+    assert session.scalars(select(Input)).all() == []
