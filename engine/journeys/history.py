@@ -39,6 +39,7 @@ SKIP_REASONS = {
     "no_consent": "they have not agreed to it",
     "frequency_cap": "they had reached the daily limit of messages",
     "too_late": "it was too late",
+    "empty": "its text came out empty",
     "holdout": "they are in the holdout group, which gets no messages",
 }
 

@@ -37,6 +37,8 @@ def _send_now(
         raise Conflict("A demo studio sends nothing outside.")
     if sender is None:
         raise Conflict(f"Nothing is set up to send {NOUNS[channel]} yet. Add a provider in Settings.")
+    if not body.text.strip():
+        raise Conflict(f"Nothing was sent, as {SKIP_REASONS['empty']}.")
     if sending_is_held(session):
         raise Conflict("Nothing is sent until the operator releases this restored installation.")
     try:

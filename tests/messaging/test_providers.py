@@ -180,3 +180,14 @@ def test_marketing_waits_for_a_public_address_when_mail_goes_far(session, provid
     configure(public_url="https://lotus.example")
     assert send(90)[1].status == "sent"
     assert provider.requests[1].data["headers"]["List-Unsubscribe"].startswith("<https://lotus.example/")
+
+
+@each_kind
+def test_a_message_that_comes_out_empty_is_skipped(session, provider, kind):
+    channel, step = KINDS[kind]
+    connect(session, kind)
+    body = "{% if member.last_name %}Hi {{ member.last_name }}{% endif %} \n{{ member.address }}"
+    people = [texting(), texting("ben") | {"last_name": "Bo"}]
+    start(session, [step | {"body": body}], people, purpose="service")
+    assert {(m.status, m.reason) for m in deliver(session, channel)} == {("skipped", "empty"), ("sent", None)}
+    assert (len(provider.requests), statuses(session)) == (1, ["completed"] * 2)

@@ -1,4 +1,4 @@
-"""Whether a message may go at this moment: lateness, address, consent, quiet hours and the daily cap."""
+"""Whether a message may go at this moment: lateness, address, consent, quiet hours, text and the daily cap."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -60,6 +60,8 @@ def judge(
     opens_at, _ = sending_window(message, now, ZoneInfo(member.timezone or studio.timezone), studio)
     if opens_at > now:
         return Hold(opens_at)
+    if not message.body.strip():
+        return Skip("empty")
     if is_marketing and sum(sent_at > now - CAP_PERIOD for sent_at in counted) >= studio.daily_message_cap:
         return Skip("frequency_cap")
     return Clear(address)
