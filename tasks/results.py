@@ -1,8 +1,11 @@
 """Periodic jobs that keep results and lift up to date."""
 
-from engine.database import raw
+from collections.abc import Callable
+
+from engine.database import Connection, raw
 from engine.insight.counting.counts import fold_deltas
 from engine.insight.counting.measuring import measure_due
+from engine.journeys.stragglers import note_stragglers
 from engine.models.base import utcnow
 from tasks.broker import session_for, wake
 from tasks.heartbeat import periodic
@@ -10,17 +13,23 @@ from tasks.heartbeat import periodic
 
 @periodic(4)
 def fold_counts() -> None:
-    with session_for() as session:
-        more = fold_deltas(raw(session))
-        session.commit()
-    if more:
-        wake("run_periodic", f"{__name__}.fold_counts", queue="chores")
+    _take_a_turn("fold_counts", fold_deltas)
 
 
 @periodic(20)
 def measure_trials() -> None:
+    _take_a_turn("measure_trials", lambda db: measure_due(db, utcnow()))
+
+
+@periodic(20)
+def count_stragglers() -> None:
+    _take_a_turn("count_stragglers", note_stragglers)
+
+
+def _take_a_turn(job: str, work: Callable[[Connection], bool]) -> None:
+    """Queues the job again if `work` says that more remains."""
     with session_for() as session:
-        more = measure_due(raw(session), utcnow())
+        more = work(raw(session))
         session.commit()
     if more:
-        wake("run_periodic", f"{__name__}.measure_trials", queue="chores")
+        wake("run_periodic", f"{__name__}.{job}", queue="chores")

@@ -96,8 +96,11 @@ def end(state: MemberState, trip: Trip, reason: str, detail: Json | None = None)
 
 
 def _finish(state: MemberState, trip: Trip, status: str, reason: str | None = None) -> None:
-    journey = trip.journey
+    journey, message = trip.journey, trip.message
+    is_unheard = message and message.status != "queued" and "settled" not in trip.memory.visit
     _drop_message(state, trip, reason)
+    if message and is_unheard:
+        journey.message_id = message.id  # for engine.journeys.stragglers
     journey.status, journey.reason, journey.ended_at = status, reason, state.now
     journey.wake_at, journey.held = None, False
     trip.memory = Memory(trip.memory.trigger, trip.memory.ancestry)

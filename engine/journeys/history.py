@@ -7,8 +7,8 @@ OUTCOMES = {
     "then": "Took the first branch",  # detail: saw, or event and event_id
     "else": "Took the second branch",  # detail: saw
     "passed": "Met the condition",  # detail: saw
-    "sent": "Sent",  # detail: message_id, unknown
-    "skipped": "Not sent",  # detail: message_id, reason
+    "sent": "Sent",  # detail: message_id, unknown, after_end
+    "skipped": "Not sent",  # detail: message_id, reason, after_end
     "done": "Done",
     "already_done": "Not repeated, as an earlier version had done it",
     "goal": "Reached a goal",  # detail: name, again

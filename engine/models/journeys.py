@@ -26,6 +26,8 @@ class Journey(StudioOwned):
         Index(None, "member_id", "ended_at", "workflow_id"),
         Index(None, "workflow_id", "status", "step_id", "id"),
         Index(None, "studio_id", "wake_at", postgresql_where=text("wake_at IS NOT NULL")),
+        # Nearly empty: see engine.journeys.stragglers.
+        Index(None, "message_id", postgresql_where=text("ended_at IS NOT NULL AND message_id IS NOT NULL")),
     )
 
     id: Mapped[Id]
@@ -44,7 +46,7 @@ class Journey(StudioOwned):
     wake_at: Mapped[datetime | None]
     # Ready to move, but for a pause.
     held: Mapped[bool] = mapped_column(default=False)
-    # The message that the current step waits for.
+    # The message that the current step waits for. It outlasts the journey until its outcome is noted.
     message_id: Mapped[UUID | None]
     memory: Mapped[JsonObject]  # see engine.journeys.memory
     history_length: Mapped[int] = mapped_column(default=0)

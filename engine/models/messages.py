@@ -7,7 +7,7 @@ from sqlalchemy import Index, Integer, text
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.orm import Mapped, mapped_column
 
-from engine.models.base import CreatedAt, Id, JsonObject, StudioOwned, in_studio, refers_to
+from engine.models.base import CreatedAt, Id, Json, JsonObject, StudioOwned, in_studio, refers_to
 
 PREVIEW = "preview"
 
@@ -81,6 +81,13 @@ class Message(StudioOwned):
     opened_at: Mapped[datetime | None]
     clicked_at: Mapped[datetime | None]
     bounced_at: Mapped[datetime | None]
+
+    @property
+    def outcome(self) -> tuple[str, Json]:
+        """The code and detail for its journey's history, once it is sent, unknown or skipped."""
+        if self.status == "skipped":
+            return "skipped", {"message_id": self.id, "reason": self.reason}
+        return "sent", {"message_id": self.id, **({"unknown": True} if self.status == "unknown" else {})}
 
 
 class Provider(StudioOwned):

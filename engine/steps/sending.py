@@ -47,12 +47,9 @@ class Outgoing(Step):
 
     def _note_outcome(self, message: Message, visit: "Visit") -> None:
         visit.memory.visit["settled"] = True
+        visit.log(*message.outcome)
         if message.status == "skipped":
-            visit.log("skipped", {"message_id": message.id, "reason": message.reason})
             return
-        visit.log(
-            "sent", {"message_id": message.id, **({"unknown": True} if message.status == "unknown" else {})}
-        )
         visit.acted()
         if self.channel == "email":
             visit.memory.last_email = message.id

@@ -126,7 +126,8 @@ class Script:
             case "passed":
                 return "Went on", sentence
             case "sent":
-                notes = [self._delay(message), _delivery(message, detail)]
+                straggled = "It was already on its way when the journey ended." * ("after_end" in detail)
+                notes = [straggled, self._delay(message), _delivery(message, detail)]
                 return _past(_sending(step, sentence, message)), " ".join(filter(None, notes)) or None
             case "skipped":
                 reason = SKIP_REASONS.get(detail.get("reason", ""), detail.get("reason"))
