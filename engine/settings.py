@@ -62,6 +62,8 @@ class Settings(BaseSettings):
     backup_dir: Path | None = None
     backups_kept: int = Field(7, ge=0)
     retention_days: int = Field(400, ge=0, le=36_500)
+    # After this, an ended journey's steps are deleted; 0 keeps them.
+    history_days: int = Field(0, ge=0, le=36_500)
     metrics_token: str | None = Field(None, min_length=16, repr=False)
     # Requests a minute for each API key; 0 for no limit.
     api_rate_limit: int = Field(12_000, ge=0)

@@ -1,5 +1,7 @@
 """The codes in a journey's history and in refusals, with the words for each."""
 
+FORGOTTEN = "forgotten"
+
 # HistoryRow.outcome. A message with a wait has two rows: "sent" or "skipped", then "then" or "else".
 OUTCOMES = {
     "entered": "Entered the workflow",  # detail: saw
@@ -19,6 +21,7 @@ OUTCOMES = {
     "paused": "Paused",  # detail: actor
     "resumed": "Resumed",  # detail: actor
     "retried": "Tried again",  # detail: actor
+    FORGOTTEN: "The steps of this journey are no longer kept",  # detail: reason, and its counts in steps and days
 }
 
 EXIT_REASONS = {

@@ -1,7 +1,7 @@
-"""Forgets the wording of old messages and the details of old history.
+"""Forgets the wording of old messages, the details of old history and, if asked to, old journeys' steps.
 
-Events, journeys, messages and their steps keep their rows. Idempotency, entry rules and every
-count read those, so none of them changes.
+Events, journeys and messages keep their rows. Idempotency and entry rules read those, and the counts are
+kept apart, so none of them changes.
 """
 
 from collections.abc import Iterator
@@ -11,12 +11,15 @@ from uuid import UUID
 from sqlalchemy import Engine, select
 from sqlalchemy.orm import Session
 
-from engine.database import raw
+from engine.database import begin_keyed_work, raw
+from engine.insight.counting.summaries import summarise
+from engine.models.journeys import Journey
+from engine.models.rows import fetch
 from engine.models.studios import Studio
 from engine.settings import settings
 
 FORGOTTEN = "(The text of this message is no longer kept.)"
-_PAGE = 2000
+_PAGE, _LOCKED_PAGE = 2000, 500
 _FIRST, _LAST = UUID(int=0), UUID(int=2**128 - 1)
 # "saw" holds the values that conditions read.
 _FORGET_VALUES = (
@@ -35,22 +38,41 @@ _RULES = [
     ("history", "journey_id", f"UPDATE history {_FORGET_VALUES}"),
     ("refusals", "event_id", f"UPDATE refusals {_FORGET_VALUES}"),
 ]
+# An A/B test reads the steps of a participant's journeys until it has measured them for the last time.
+_LONG_ENDED = """
+    JOIN members m ON (m.studio_id, m.id) = (t.studio_id, t.member_id)
+    WHERE t.studio_id = %s AND t.id > %s AND t.id <= %s AND t.ended_at < %s
+      AND EXISTS (SELECT FROM history WHERE (studio_id, journey_id, number) = (t.studio_id, t.id, 1) OFFSET 0)
+      AND NOT EXISTS (SELECT FROM participants WHERE (member_id, workflow_id) = (t.member_id, t.workflow_id)
+                      AND at <= t.ended_at AND measure_at IS NOT NULL OFFSET 0)
+    FOR NO KEY UPDATE OF m SKIP LOCKED"""
 
 
 def apply_retention(database: Engine, now: datetime) -> None:
-    if not settings().retention_days:
-        return
-    before = now - timedelta(days=settings().retention_days)
+    periods = (settings().history_days, delete_steps_before), (settings().retention_days, forget_before)
     with Session(database) as session:
-        for studio_id in session.scalars(select(Studio.id).where(Studio.created_at < before)).all():
-            forget_before(session, studio_id, before)
+        for days, apply in periods:
+            if days:
+                before = now - timedelta(days=days)
+                for studio_id in session.scalars(select(Studio.id).where(Studio.created_at < before)).all():
+                    apply(session, studio_id, before)
+
+
+def delete_steps_before(session: Session, studio_id: UUID, before: datetime) -> None:
+    """Of journeys that ended before then. One whose member is busy is left for the next day."""
+    [studio] = fetch(raw(session), Studio, "WHERE id = %s", [studio_id])
+    for after, upto in _pages(session, "journeys", "id", studio_id, _LOCKED_PAGE):
+        begin_keyed_work(db := raw(session), patience=8)
+        if journeys := fetch(db, Journey, _LONG_ENDED, [studio_id, after, upto, before]):
+            summarise(db, studio, journeys)
+        session.commit()
 
 
 def forget_before(session: Session, studio_id: UUID, before: datetime) -> None:
     """Commits page by page, so that no row is locked for long."""
     for table, key, statement in _RULES:
         page = f"studio_id = %(studio)s AND {key} > %(after)s AND {key} <= %(upto)s"
-        for after, upto in _pages(session, table, key, studio_id):
+        for after, upto in _pages(session, table, key, studio_id, _PAGE):
             values = {
                 "studio": studio_id,
                 "after": after,
@@ -62,13 +84,13 @@ def forget_before(session: Session, studio_id: UUID, before: datetime) -> None:
             session.commit()
 
 
-def _pages(session: Session, table: str, key: str, studio_id: UUID) -> Iterator[tuple[UUID, UUID]]:
+def _pages(session: Session, table: str, key: str, studio_id: UUID, size: int) -> Iterator[tuple[UUID, UUID]]:
     after = _FIRST
     while after != _LAST:
         query = (
             f"SELECT {key} FROM {table} WHERE studio_id = %s AND {key} > %s ORDER BY {key} OFFSET %s LIMIT 1"
         )
-        row = raw(session).execute(query, [studio_id, after, _PAGE]).fetchone()
+        row = raw(session).execute(query, [studio_id, after, size]).fetchone()
         upto = row[0] if row else _LAST
         yield after, upto
         after = upto

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Row, Select, select
 from sqlalchemy.orm import Session
 
 from engine.database import raw
+from engine.journeys.history import FORGOTTEN, OUTCOMES
 from engine.models.base import Base, Json
 from engine.models.journeys import Journey
 from engine.models.members import Member
@@ -110,6 +111,9 @@ def everything_about(session: Session, member: Member) -> Json:
             found[table.name] = _rows(session, member, table.name, whose)
     journeys = "t.journey_id IN (SELECT id FROM journeys WHERE member_id = %(member)s)"
     found["history"] = _rows(session, member, "history", journeys)
+    for row in found["history"]:
+        if row["outcome"] == FORGOTTEN:
+            row["note"] = f"{OUTCOMES[FORGOTTEN]}."
     names = {row.id: row.name for row in session.execute(select(Workflow.id, Workflow.name))}
     for journey in found["journeys"]:
         journey["workflow"] = names[journey["workflow_id"]]

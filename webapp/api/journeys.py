@@ -53,7 +53,9 @@ class JourneyDetails(Answer):
     wake_at: datetime | None = Field(description="When its timer is due.")
     converted_at: datetime | None
     ended_at: datetime | None
-    history: list[HistoryEntry]
+    history: list[HistoryEntry] = Field(
+        description="Its steps or, once the operator no longer keeps them, one entry with the outcome `forgotten`."
+    )
 
 
 class JourneyFilters(Paging):

@@ -52,12 +52,16 @@ def journeys_behind(
     params = {"workflow": workflow.id, "step": place, "bound": before or _NEWEST, "limit": limit}
     if place != WHOLE and not measure.startswith(STANDING):
         query, at_step = _BY_REPORT.get(measure, _BY_OUTCOME), params | {"studio": workflow.studio_id}
-        outcomes = ("then", "else") if measure == BRANCHED else (measure,)
+        outcomes = outcomes_behind(measure)
         found = {id for outcome in outcomes for (id,) in db.execute(query, at_step | {"measure": outcome})}
         return sorted(found, reverse=True)[:limit]
     statuses = STATUSES[measure] if place == WHOLE else (measure.removeprefix(STANDING),)
     rows = db.execute(_BY_STATUS.format(beyond="<", order="DESC"), params | {"statuses": list(statuses)})
     return [journey_id for (journey_id,) in rows]
+
+
+def outcomes_behind(measure: str) -> tuple[str, ...]:
+    return ("then", "else") if measure == BRANCHED else (measure,)
 
 
 def oldest_journeys(

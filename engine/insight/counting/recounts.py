@@ -6,7 +6,9 @@ from uuid import UUID
 
 from engine.database import Connection
 from engine.insight.counting.counts import CURRENT
+from engine.insight.counting.summaries import COUNTED, uncount_summary
 from engine.insight.counting.tally import STANDING, Tally
+from engine.journeys.history import FORGOTTEN
 from engine.models.journeys import UNFINISHED
 from engine.models.results import ALL_TIME
 from engine.models.rows import fetch
@@ -54,12 +56,14 @@ def uncount_member(db: Connection, studio_id: UUID, member_id: UUID) -> None:
         elif status in UNFINISHED:
             tally.add(workflow_id, step_id, STANDING + status, -1)
     for workflow_id, at, step_id, outcome, detail, channel in db.execute(
-        f"""SELECT j.workflow_id, h.at, h.step_id, h.outcome, h.detail, (
-                SELECT channel FROM messages WHERE studio_id = j.studio_id AND id = (h.detail ->> 'message_id')::uuid)
+        f"""SELECT j.workflow_id, {COUNTED}
             FROM journeys j JOIN history h ON (h.studio_id, h.journey_id) = (j.studio_id, j.id) WHERE {theirs}""",
         member,
     ):
-        tally.add_outcome(workflow_id, at, step_id, outcome, detail, channel, -1)
+        if outcome == FORGOTTEN:
+            uncount_summary(tally, workflow_id, detail)
+        else:
+            tally.add_outcome(workflow_id, at, step_id, outcome, detail, channel, -1)
     for workflow_id, at, step_id, what in db.execute(
         f"""SELECT j.workflow_id, r.at, m.step_id, r.what
             FROM journeys j JOIN messages m ON (m.studio_id, m.journey_id) = (j.studio_id, j.id),

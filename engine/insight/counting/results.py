@@ -9,7 +9,7 @@ from uuid import UUID
 
 from engine.database import Connection
 from engine.insight.counting.counts import read_counts
-from engine.insight.counting.tally import STANDING, Key
+from engine.insight.counting.tally import STANDING, UNLISTED, Key
 from engine.models.journeys import UNFINISHED
 from engine.models.results import ALL_TIME, WHOLE
 
@@ -22,6 +22,8 @@ class Results:
 
     whole: Counter[str] = field(default_factory=Counter)
     steps: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    # By step and outcome, how much of that count comes from journeys whose steps are no longer kept.
+    unlisted: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     @property
     def summary(self) -> dict[str, int]:
@@ -40,6 +42,8 @@ class Results:
     def add(self, place: str, measure: str, amount: Any) -> None:
         if place == WHOLE:
             self.whole[measure] += int(amount)
+        elif measure.startswith(UNLISTED):
+            self.unlisted[place, measure.removeprefix(UNLISTED)] += int(amount)
         elif ":" not in place:  # which only a trial's key has
             self.steps[place][measure] += int(amount)
 

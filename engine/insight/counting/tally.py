@@ -3,6 +3,7 @@
 For the whole workflow, by day and for all time: entered, completed, exited:REASON, errors, goal:NAME,
 converted, sent:CHANNEL, skipped:REASON, opened and clicked.
 For a step: each outcome in its journeys' history, opened, clicked, and now:STATUS for those standing at it.
+Of each such outcome, unlisted:OUTCOME is the part whose history has been deleted.
 For a trial: ARM:members, ARM:measured, and ARM:OUTCOME:any, :sum and :squares.
 """
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from engine.journeys.trip import Trip
 
 Key = tuple[UUID, date, str, str]  # workflow, day, place and measure
-STANDING = "now:"
+STANDING, UNLISTED = "now:", "unlisted:"
 # These say nothing about the step at which they happen.
 _UNCOUNTED = frozenset(("moved", "paused", "resumed", "retried", "rewound"))
 _BRANCHES = ("then", "else")

@@ -13,6 +13,7 @@ from engine.errors import Invalid
 from engine.insight.explaining.narration import Line, Narrator
 from engine.insight.scenarios.checks import Check
 from engine.journeys.applying import NO_LONGER_NEW
+from engine.journeys.history import FORGOTTEN
 from engine.models.events import Event, Input, SetAside
 from engine.models.journeys import HistoryRow, Journey, Refusal
 from engine.models.workflows import Workflow, WorkflowVersion
@@ -86,8 +87,10 @@ def fates_of(session: Session, events: Sequence[Event]) -> dict[UUID, Fate]:
 
 
 def effects_of(session: Session, event: Event) -> list[tuple[Journey, Line]]:
-    """The waits that the event met, and the journeys that it ended."""
+    """The waits that the event met, the journeys that it ended, and those of which that is no longer known."""
     names_it = HistoryRow.detail["event_id"].astext == str(event.id)
+    was_under_way = (Journey.started_at <= event.arrived_at) & (Journey.event_id != event.id)
+    names_it |= (HistoryRow.outcome == FORGOTTEN) & was_under_way
     # These exits name no event, but only one that arrived at that very moment can have caused them.
     ends = {
         "booking.cancelled": "booking_cancelled",

@@ -140,6 +140,8 @@ class Script:
                 return f"{plain} at: {_sending(step, sentence, message)}", detail.get("reason")
             case "moved":
                 return f"Moved to version {row.version}{by and ', published' + by}", None
+            case "forgotten":
+                return plain, f"It ended early: {_exit_words(detail)}." if "reason" in detail else None
             case "already_done" | "rewound":
                 return plain, sentence
         return plain + by, None

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from sqlalchemy import select
 
 from engine.database import raw
-from engine.insight.counting.behind import BRANCHED, STATUSES, journeys_behind
+from engine.insight.counting.behind import BRANCHED, STATUSES, journeys_behind, outcomes_behind
 from engine.insight.counting.results import Results, results_by_day, results_of, under
 from engine.insight.explaining.narration import Narrator
 from engine.journeys.history import EXIT_REASONS, REFUSALS, SKIP_REASONS
@@ -137,6 +137,7 @@ def members(workflow_key: str) -> ResponseReturnValue:
         heading=heading,
         sentence=sentence,
         listing=listing,
+        unlisted=sum(results.unlisted[place, outcome] for outcome in outcomes_behind(measure)),
         newest_url=url_for(".members", **address) if before else None,
         positions=Narrator(session()).positions([journey for journey, _ in rows]),
         reasons=REASONS,
