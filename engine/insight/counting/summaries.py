@@ -42,19 +42,18 @@ def summarise(db: Connection, studio: Studio, journeys: Sequence[Journey]) -> No
 
 def uncount_summary(tally: Tally, workflow_id: UUID, summary: Json) -> None:
     _add_unlisted(tally, workflow_id, summary, -1)
-    for step_id, outcomes in summary["steps"].items():
-        for outcome, amount in outcomes.items():
-            tally.add(workflow_id, step_id, outcome, -amount)
-    for day, measures in summary["days"].items():
-        for measure, amount in measures.items():
-            tally.amounts[workflow_id, date.fromisoformat(day), WHOLE, measure] -= amount
+    for step_id, outcome in _pairs(summary["steps"]):
+        tally.add(workflow_id, step_id, outcome, -1)
+    for day, measure in _pairs(summary["days"]):
+        tally.amounts[workflow_id, date.fromisoformat(day), WHOLE, measure] -= 1
 
 
 def _summary_of(journey: Journey, own: Tally) -> HistoryRow:
-    detail: Json = {"steps": {}, "days": {}, **({"reason": journey.reason} if journey.reason else {})}
+    """An item for each time that it was counted. Nested objects would take far more room."""
+    detail: Json = {"steps": [], "days": [], **({"reason": journey.reason} if journey.reason else {})}
     for (_, day, place, measure), amount in own.amounts.items():
         part, key = ("steps", place) if day == ALL_TIME else ("days", day.isoformat())
-        detail[part].setdefault(key, {})[measure] = amount
+        detail[part] += [f"{key}:{measure}"] * amount
     return plain(HistoryRow)(
         studio_id=journey.studio_id,
         journey_id=journey.id,
@@ -67,6 +66,10 @@ def _summary_of(journey: Journey, own: Tally) -> HistoryRow:
 
 
 def _add_unlisted(tally: Tally, workflow_id: UUID, summary: Json, sign: int) -> None:
-    for step_id, outcomes in summary["steps"].items():
-        for outcome, amount in outcomes.items():
-            tally.add(workflow_id, step_id, UNLISTED + outcome, sign * amount)
+    for step_id, outcome in _pairs(summary["steps"]):
+        tally.add(workflow_id, step_id, UNLISTED + outcome, sign)
+
+
+def _pairs(items: list[str]) -> list[list[str]]:
+    """Neither a day nor a step's id has a colon."""
+    return [item.split(":", 1) for item in items]
