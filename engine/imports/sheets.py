@@ -8,16 +8,15 @@ from contextlib import suppress
 from functools import partial
 from html.parser import HTMLParser
 from itertools import chain, islice
-
-from bs4.dammit import UnicodeDammit
+from json import detect_encoding
 
 from engine.imports.options import MAX_COLUMNS, refuse_oversize, unreadable
 from engine.imports.workbooks import SIGNATURES, workbook_sheets
+from engine.text import quoted
 
 # Each call starts again from the top.
 Sheet = Callable[[], Iterator[list[str]]]
 
-_ENCODINGS = ["utf-8", "windows-1252"]
 _SEPARATORS = "\t;,|"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
@@ -29,14 +28,35 @@ def sheets_of(data: bytes, encoding: str | None = None) -> dict[str, Sheet]:
     refuse_oversize(len(data))
     if data.startswith(SIGNATURES):
         return workbook_sheets(data)
-    text = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=_ENCODINGS).unicode_markup or ""
-    if text.startswith("%PDF") or text.count("\0", 0, 2000) > len(text[:2000]) // 20 + 1:
-        raise unreadable("This is not a CSV, TSV or Excel file in a known encoding. Save it as “CSV UTF-8”.")
+    text = _text_of(data, _encoding_of(data, encoding))
     if re.match(r"\s*<", text) and re.search(r"(?i)<table", text):
         if not re.search(r"(?i)<t[dh]", text):
             raise unreadable("This is an XML file. Open it in a spreadsheet, and save it as “CSV UTF-8”.")
         return {"": partial(_html_rows, text)}
     return {"": partial(_text_rows, text, _separator(text))}
+
+
+def _encoding_of(data: bytes, named: str | None) -> str:
+    if (marked := detect_encoding(data)) != "utf-8":
+        return marked
+    # Excel's plain CSV bears no mark. One UTF-8 accent rules it out, however damaged the rest is.
+    return named or ("windows-1252" if data.decode(errors="ignore").isascii() else "utf-8")
+
+
+def _text_of(data: bytes, encoding: str) -> str:
+    top = data[:2000].decode(encoding, "replace")
+    if top.startswith("%PDF") or top.count("\0") > len(top) // 20 + 1:
+        raise unreadable("This is not a CSV, TSV or Excel file in a known encoding. Save it as “CSV UTF-8”.")
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        read = error.object[: error.end].decode(encoding, "replace")
+        line, place = max(map(read.count, "\r\n")) + 1, read[-30:].splitlines()[-1]
+        raise unreadable(
+            f"Line {line:,} is not {encoding.removesuffix('-sig').upper()} text, at {quoted(place)}. The file is "
+            "damaged or in another encoding, so names could come out garbled. Export it again, or open it in a "
+            "spreadsheet, check its accents and save it as “CSV UTF-8”."
+        ) from None
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -50,6 +50,7 @@ FILES = {
     "tabs in UTF-16": written(separator="\t", end="\r\n").encode("utf-16"),
     "pipes and old Mac line ends": written(separator="|", end="\r").encode(),
     "Windows": written().encode("cp1252"),
+    "big-endian UTF-16": f"\ufeff{written()}".encode("utf-16-be"),
     "byte-order mark": written().encode("utf-8-sig"),
     "two files joined": written(ROWS[:2]).encode("utf-8-sig") + written(ROWS[::2]).encode("utf-8-sig"),
     "pasted text": written([[f"\u200b{cell} \u202c" for cell in row] for row in ROWS]).encode(),
@@ -82,6 +83,31 @@ def test_every_form_gives_the_same_members(desk, name):
 def test_another_encoding_is_read_when_named(desk):
     desk.load("members", "id,first_name\n1,Анна\n".encode("cp1251"), encoding="cp1251")
     assert desk.rows("members", "first_name") == ["Анна"]
+
+
+@pytest.mark.parametrize("saved_as", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_byte_order_mark_outweighs_a_named_encoding(desk, saved_as):
+    desk.load("members", "id,first_name\n1,Zoë\n".encode(saved_as), encoding="cp1252")
+    assert desk.rows("members", "external_id, first_name") == [("1", "Zoë")]
+
+
+@pytest.mark.parametrize(
+    "data, named, message",
+    [
+        ("id,name\n1,Zoë\n".encode() + b"2,Jos\xe9\n", None, "Line 3 is not UTF-8 text, at “2,Jos\ufffd”"),
+        (b"id,name\r1,Jos\xe9\r" + "2,Zoë\r".encode(), None, "Line 2 is not UTF-8"),
+        ("id,name\n1,Zoë\n2,René".encode()[:-1], None, "Line 3 is not UTF-8"),
+        (b"\xef\xbb\xbfid,name\n1,Jos\xe9\n", None, "Line 2 is not UTF-8"),
+        ("id\tname\r\n1\tZoë".encode("utf-16")[:-1], None, "Line 2 is not UTF-16"),
+        ("id,name\n1,Hélène\n".encode("mac-roman"), None, "Line 2 is not WINDOWS-1252"),
+        ("id,name\n1,Zoë\n".encode("cp1252"), "utf-8", "Line 2 is not UTF-8"),
+        ("id,name\n1,Zoë\n".encode(), "ascii", "Line 2 is not ASCII"),
+    ],
+)
+def test_a_byte_that_does_not_fit_refuses_the_file_and_garbles_no_name(desk, data, named, message):
+    with pytest.raises(Invalid, match=f"{message}.*save it as “CSV UTF-8”"):
+        desk.load("members", data, encoding=named)
+    assert desk.rows("members", "id") == []
 
 
 def test_one_unusual_character_does_not_change_how_a_file_is_decoded(desk):
@@ -128,7 +154,8 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(desk):
     "data, message",
     [
         (b"", "empty"),
-        (b"%PDF-1.7 hello", "not a CSV"),
+        (b"%PDF-1.7 hello \xc3\xa9\x81", "not a CSV"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x81", "not a CSV"),
         (b"<?xml version='1.0'?><Workbook><Table><Row><Cell>id</Cell></Row></Table>", "an XML file"),
         (b"PK\x03\x04 nothing", "not a workbook"),
         (b'id,name\n1,"Ana\n2,Ben\n', "Line 2 opens a quotation mark"),

@@ -1,4 +1,3 @@
-import codecs
 import gc
 import json
 from datetime import UTC, datetime
@@ -63,8 +62,8 @@ def command(
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--timezone") from None
     try:
-        codecs.lookup(encoding or "utf-8")
-    except LookupError:
+        b" ".decode(encoding or "utf-8", "replace")
+    except (LookupError, UnicodeError):
         raise click.BadParameter(f"There is no encoding “{encoding}”.", param_hint="--encoding") from None
     orders, marks = _answers(date_order, ORDERS, "--date-order"), _answers(decimal, MARKS, "--decimal")
     options = Options(_by_column(maps), orders, marks, state, zone, encoding, sheet)
