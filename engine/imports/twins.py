@@ -31,6 +31,11 @@ def fingerprint(stated: Json) -> int:
     return int.from_bytes(blake2b(_encode(stated), digest_size=6).digest())
 
 
+def likeness_of(kind: str, record: Record) -> set[str]:
+    """Those of the attributes that tell records apart which this one has."""
+    return {name for names in _LIKENESS[kind] for name in names if getattr(record, name) is not None}
+
+
 class Twins:
     """Each record stands for one row, so identical rows stay separate and a second import finds them all."""
 
@@ -99,6 +104,9 @@ class Twins:
         if given is None or held is None or given == held:
             return True
         if isinstance(given, datetime):
+            # Files often leave out the seconds, and events give fractions of one.
+            if abs(given - held).total_seconds() < (1 if given.second and held.second else 60):
+                return True
             same_day = given.astimezone(self.zone).date() == held.astimezone(self.zone).date()
             return same_day and (is_whole_day(given, self.zone) or is_whole_day(held, self.zone))
         return isinstance(given, str) and fold(given) == fold(held)

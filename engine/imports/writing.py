@@ -142,7 +142,9 @@ class Part:
             self._note_activity(self.members[record.member_id], last_own_doing(kind, record, as_of))
             renamed = before is not None and before.external_id != record.external_id
             if renamed:
-                self._renamed.append(Renaming(record.member_id, before.external_id, record.external_id))
+                self._renamed.append(Renaming(record.member_id, kind, before.external_id, record.external_id))
+                self._renamed[-1].carry_dates(self.members[record.member_id])
+                self._touched.add(record.member_id)
             (self._new_records if renamed or before is None else self._changed_records).append(record)
 
     def _record_for(self, entry: Entry, member: Member, twin: Record | None, twins: Twins) -> Record | None:
@@ -214,7 +216,7 @@ class Part:
         insert_all(db, sorted(self.new_members.values(), key=lambda member: member.external_id or ""))
         update_all(db, changed)
         if self._renamed:
-            retire_ids(db, RECORD_MODELS[self.kind].__tablename__, self._renamed)
+            retire_ids(db, self._renamed)
         insert_all(db, self._new_records)
         update_all(db, self._changed_records)
         records = self._new_records + self._changed_records

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from engine.journeys.adoption import adopt_imported_twin
+from engine.journeys.adoption import apply_with_adoption
 from engine.journeys.memory import Sighting
 from engine.journeys.questions import Question
 from engine.journeys.state import Cause, MemberState
@@ -14,10 +14,9 @@ from engine.models.rows import plain
 from engine.records.attributes import MEMBER_ATTRIBUTES, RECORD_ATTRIBUTES
 from engine.records.erased import honour_erased
 from engine.records.event_types import EVENT_TYPES
-from engine.records.imported_ids import ROW_STAMP
 from engine.records.merging import Changes, merge_member, same_address, set_opt_out, set_tag
 from engine.records.shared_addresses import inherit_opt_outs
-from engine.records.states import REPEAT, apply_to_record
+from engine.records.states import REPEAT
 
 NO_LONGER_NEW = timedelta(days=7)
 _TERMS = {
@@ -78,13 +77,7 @@ async def _apply_to_record(state: MemberState, event: Event, kind: str) -> str |
         state.records[kind, event.subject] = record
         state.batch.add(record)
     state.batch.touch(record)
-    may_adopt = (
-        kind == "booking" and state.member.imported_at and not (record.starts_at and record.class_name)
-    )
-    ignored = apply_to_record(record, kind, event.type, event.payload.get(kind, {}), event.occurred_at)
-    if may_adopt and record.starts_at and ROW_STAMP not in record.stamps:
-        await adopt_imported_twin(state, event, record)
-    return ignored
+    return await apply_with_adoption(state, event, kind, record)
 
 
 def _apply_to_member(member: Member, event: Event, changes: Changes, old_status: str) -> bool:

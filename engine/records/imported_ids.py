@@ -1,12 +1,19 @@
 """The ids that imported records get when their file gave none, and replacing one with the real id."""
 
+from collections import defaultdict
 from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import NamedTuple
 from uuid import UUID
 
+from msgspec import convert
+
 from engine.database import Connection
+from engine.journeys.memory import Memory
+from engine.models.members import Member
+from engine.models.records import RECORD_MODELS
 from engine.models.rows import as_json
+from engine.records.event_types import EVENT_TYPES
 from engine.text import fold
 
 PREFIX = "imported:"
@@ -16,8 +23,23 @@ ROW_STAMP = "row"
 
 class Renaming(NamedTuple):
     member_id: UUID
-    made_up: str
+    kind: str  # a membership and a package of one name get the same made-up id
+    old: str
     real: str
+
+    def repoint(self, memory: Memory) -> bool:
+        """Whether the journey knew the record."""
+        sightings = [memory.trigger, *memory.found.values(), memory.countdown and memory.countdown.source]
+        known = [seen for seen in sightings if seen and seen.record_key == (self.kind, self.old)]
+        for sighting in known:
+            sighting.record_id = self.real
+        return bool(known)
+
+    def carry_dates(self, member: Member) -> None:
+        """A date that has started its journey does not start another under the real id."""
+        for key, occasion in list(member.dates_fired.items()):
+            if key.endswith(f":{self.old}"):
+                member.dates_fired.setdefault(key.removesuffix(self.old) + self.real, occasion)
 
 
 def stem_of(*likeness: str) -> str:
@@ -29,25 +51,49 @@ def booking_stem(class_name: str | None, starts_at: datetime) -> str:
     return stem_of(fold(class_name or ""), starts_at.astimezone(UTC).isoformat())
 
 
-def retire_ids(db: Connection, table: str, renamings: list[Renaming]) -> list[list[UUID]]:
-    """Deletes the rows with made-up ids, and points their events and journeys at the real ones.
+def retire_ids(db: Connection, renamings: list[Renaming]) -> list[list[UUID]]:
+    """Deletes the rows with the old ids, and points their events and journeys at the real ones.
 
     Returns, for each, the workflows in which that record has started a journey.
     """
-    given = [as_json([renaming._asdict() for renaming in renamings])]
-    source = (
-        "json_to_recordset(%s) k(member_id uuid, made_up text, real text) WHERE t.member_id = k.member_id"
-    )
-    db.execute(f"DELETE FROM {table} t USING {source} AND t.external_id = k.made_up", given)
-    db.execute(f"UPDATE events t SET subject = k.real FROM {source} AND t.subject = k.made_up", given)
-    workflows: dict[tuple[UUID, str], list[UUID]] = {renaming[:2]: [] for renaming in renamings}
-    for member_id, made_up, workflow_id, started in db.execute(
-        f"""UPDATE journeys t SET memory = replace(memory::text, to_json(k.made_up)::text, to_json(k.real)::text)::jsonb
-            FROM {source} AND strpos(memory::text, to_json(k.made_up)::text) > 0
-            RETURNING t.member_id, k.made_up, workflow_id,
-                memory #>> '{{trigger,record_id}}' = k.real AND reason IS DISTINCT FROM 'deactivated'""",
-        given,
+    given = as_json([renaming._asdict() for renaming in renamings])
+    source = """json_to_recordset(%s) k(member_id uuid, kind text, old text, real text)
+                WHERE t.member_id = k.member_id"""
+    for kind in {renaming.kind for renaming in renamings}:
+        table, types = (
+            RECORD_MODELS[kind].__tablename__,
+            [n for n, t in EVENT_TYPES.items() if t.record == kind],
+        )
+        db.execute(
+            f"DELETE FROM {table} t USING {source} AND k.kind = %s AND t.external_id = k.old", [given, kind]
+        )
+        db.execute(
+            f"""UPDATE events t SET subject = k.real FROM {source} AND k.kind = %s AND t.subject = k.old
+                AND (t.type = ANY(%s) OR t.payload ->> 'record' = k.kind)""",
+            [given, kind, types],
+        )
+    started: dict[Renaming, list[UUID]] = defaultdict(list)
+    memories: dict[tuple[UUID, UUID], Memory] = {}
+    for studio_id, journey_id, workflow_id, reason, stored, *row in db.execute(
+        f"""SELECT t.studio_id, t.id, workflow_id, reason, memory, k.* FROM journeys t, {source}
+            AND strpos(memory::text, to_json(k.old)::text) > 0""",
+        [given],
     ):
-        if started:
-            workflows[member_id, made_up].append(workflow_id)
-    return [workflows[renaming[:2]] for renaming in renamings]
+        renaming, memory = (
+            Renaming(*row),
+            memories.setdefault((studio_id, journey_id), convert(stored, Memory)),
+        )
+        if memory.trigger.record_key == (renaming.kind, renaming.old) and reason != "deactivated":
+            started[renaming].append(workflow_id)
+        renaming.repoint(memory)
+    if memories:
+        db.execute(
+            """UPDATE journeys t SET memory = k.memory FROM json_to_recordset(%s) k(studio uuid, id uuid, memory jsonb)
+               WHERE (t.studio_id, t.id) = (k.studio, k.id)""",
+            [
+                as_json(
+                    [{"studio": key[0], "id": key[1], "memory": memory} for key, memory in memories.items()]
+                )
+            ],
+        )
+    return [started[renaming] for renaming in renamings]
