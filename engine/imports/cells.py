@@ -8,8 +8,13 @@ from unicodedata import normalize
 from phonenumbers import PhoneMetadata
 
 from engine import values
+from engine.spreadsheets import unguarded
 from engine.text import quoted
 
+# Invisible, and left behind by pasting text and joining files.
+MARKS = "\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"
+BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + MARKS
+_AS_TEXT = re.compile(r'="([^"]*)"')
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 _PUNCTUATION = str.maketrans("", "", " -().")
 _PARTICLE = re.compile(r"(?i)v[ao]n|de[lnr]?|della|d[aiu]|dos|l[ae]|bin|al")
@@ -17,6 +22,17 @@ _TITLE = re.compile(r"(?i)^(mr|mrs|ms|miss|mx|dr|prof)\.? +")
 _SUFFIX = re.compile(r"(?i),? +((jr|sr)\.?|ii|iii|iv)$")
 # Google Contacts writes these.
 _SEVERAL, _NOT_TAGS = " ::: ", ("* myContacts", "* My Contacts", "* starred")
+
+
+def trimmed(cell: str) -> str:
+    """Exports write `="00004"` to keep a spreadsheet from making a number of it."""
+    cell = cell.strip(BLANKS)
+    return found[1].strip(BLANKS) if (found := _AS_TEXT.fullmatch(cell)) else cell
+
+
+def clean_id(written: str) -> str:
+    """The id that a cell means, and that one stored with its marks or its formula meant."""
+    return trimmed(unguarded(trimmed(written)))
 
 
 def read_text(text: str) -> str | None:
@@ -28,7 +44,7 @@ def read_text(text: str) -> str | None:
 def read_id(text: str) -> str:
     if _ROUNDED.fullmatch(text):
         raise ValueError(f"{quoted(text)} is an ID that a spreadsheet has rounded. Export it again, as text.")
-    return values.identifier(text)
+    return values.identifier(trimmed(text))
 
 
 def read_email(text: str) -> str:

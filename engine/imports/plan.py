@@ -11,11 +11,11 @@ import msgspec
 from engine.definitions import Definitions
 from engine.errors import Invalid
 from engine.imports import mapping, words
-from engine.imports.cells import read_email
+from engine.imports.cells import clean_id, read_email, trimmed
 from engine.imports.options import EVERY_COLUMN, Options
 from engine.imports.reading import Entry, RowReader
 from engine.imports.spellings import Survey
-from engine.imports.tables import Row, open_table
+from engine.imports.tables import Row, Table, open_table
 from engine.imports.tally import Remark
 from engine.imports.targets import KINDS, heading_key, targets_for
 from engine.spreadsheets import EMPTY, unguarded
@@ -70,7 +70,7 @@ class Plan:
         self.first_rows: list[Row] = []
         self.row_count = 0
         if not self.faults:
-            self._gather(table.rows())
+            self._gather(table)
         self.notes = [Remark(row, reason, []) for row, reason in (*table.notes, *self._cautions())]
         answered = msgspec.structs.replace(
             options,
@@ -116,7 +116,7 @@ class Plan:
         if self.kind == "orders" and "paid_at" not in self.mapping.values():
             yield None, "No column says when orders were paid, so they fall in no period and no backtest."
 
-    def _gather(self, rows: Iterator[Row]) -> None:
+    def _gather(self, table: Table) -> None:
         """Packed rows take a tenth of the memory of lists of cells."""
         filled = list(self.mapping.values())
         id_at, email_at = (
@@ -124,12 +124,12 @@ class Plan:
             for name in ("id" if self.kind == "members" else "member_id", "email")
         )
         pack, surveys = msgspec.json.Encoder().encode, list(self._surveys.items())
-        for row in rows:
+        for row in table.rows(as_written=id_at):
             number, cells = row
             for index, survey in surveys:
                 survey.see(number, cells[index])
-            if id_at is not None and cells[id_at] not in EMPTY:
-                group = self._by_id[cells[id_at].lstrip("'")]
+            if id_at is not None and trimmed(cells[id_at]) not in EMPTY:
+                group = self._by_id[clean_id(cells[id_at])]
             elif email_at is not None and (email := _address_in(cells[email_at])):
                 group = self.by_email[email]
             else:

@@ -49,6 +49,7 @@ class Entry:
     record: Json = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     rejection: str | None = None
+    written_id: str = ""  # the member's, with any marks or formula
 
 
 class _Source(NamedTuple):
@@ -105,6 +106,8 @@ class RowReader:
             return entry
         for name, column, index, target, read, clock_index in self.sources:
             text = raw[index] if clock_index is None else _joined(raw[index], raw[clock_index])
+            if name == "id" and target.of_member:
+                entry.written_id, text = unguarded(text), cells.trimmed(text)
             if text in EMPTY:
                 continue
             if text[0] == "'":

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
+from engine.imports.cells import BLANKS, trimmed
 from engine.imports.options import MAX_COLUMNS, MAX_ROWS, Options, unreadable
 from engine.imports.sheets import Sheet, sheets_of
 from engine.text import listed, printable, quoted
@@ -14,12 +15,7 @@ Row = tuple[int, list[str]]
 
 _HEADER_WITHIN = 50
 _SAMPLE_ROWS = 200
-# Every kind of space, and the invisible marks that come with pasted text and joined files.
-_BLANKS = (
-    "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"
-)
 _TOTAL = re.compile(r"(?i)((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|totale|totaal)( for .*| \(.*|\s*:.*)?")
-_AS_TEXT = re.compile(r'^="([^"]*)"$')
 _RULE = re.compile(r"[-=_*`\s]*")
 _DATA = re.compile(r"\S+@\S+\.\w+|[^\w\s]?\d[\d\W]*|\d{4}-\d\d-\d\d.*")
 
@@ -36,8 +32,8 @@ class Table:
     # What was left out, as (row, sentence), once `rows` has run.
     notes: list[tuple[int | None, str]] = field(default_factory=list)
 
-    def rows(self) -> Iterator[Row]:
-        """Cells are trimmed, and there are at least as many as columns."""
+    def rows(self, as_written: int | None = None) -> Iterator[Row]:
+        """There are at least as many cells as columns, trimmed but for the column `as_written`."""
         width, header, self.notes = len(self.columns), None, [n for n in self.notes if n[0] is None]
         for number, raw in enumerate(self.sheet(), 1):
             cells = _trimmed(raw)
@@ -54,6 +50,8 @@ class Table:
             if what := _not_data(first, cells, width):
                 self.notes.append((number, f"This looks like {what}, so it was skipped."))
                 continue
+            if as_written is not None and as_written < len(raw) and cells[as_written]:
+                cells[as_written] = raw[as_written].strip()
             yield number, cells if len(cells) >= width else cells + [""] * (width - len(cells))
 
     def samples(self) -> dict[str, list[str]]:
@@ -66,9 +64,7 @@ class Table:
 
 
 def _trimmed(raw: list[str]) -> list[str]:
-    """Exports write `="00004"` to keep a spreadsheet from making a number of it."""
-    cells = [cell.strip(_BLANKS) for cell in raw]
-    return [_AS_TEXT.sub(r"\1", cell).strip(_BLANKS) for cell in cells] if '="' in "".join(cells) else cells
+    return list(map(trimmed, raw)) if '="' in "".join(raw) else [cell.strip(BLANKS) for cell in raw]
 
 
 def _not_data(first: str, cells: list[str], width: int) -> str | None:
@@ -98,7 +94,7 @@ def _table_in(sheet: Sheet, recognise: Callable[[str], bool]) -> Table | None:
     top = {
         number: _trimmed(cells)
         for number, cells in enumerate(islice(sheet(), _HEADER_WITHIN), 1)
-        if "".join(cells).strip(_BLANKS)
+        if "".join(cells).strip(BLANKS)
     }
     if not top:
         return None
