@@ -22,21 +22,24 @@ JOURNEYS, RIVAL_JOURNEYS, RUNS = 20_000, 2000, 3
 BYSTANDERS = [recipes()[key].document for key in ("failed-payment", "review-follow-up", "abandoned-purchase")]
 
 
-def no_show_rate(studio, members_by_studio, lead=15):
+def no_show_rate(studio, members_by_studio, lead, booking):
     """Bookings, check-ins and deadlines come in separate phases, so every journey is stored and loaded again."""
-    starts_at = lead_time(lead)
-    seconds = studio.drain({id: bookings(members, starts_at) for id, members in members_by_studio.items()})
-    seconds += studio.drain({id: check_ins(members) for id, members in members_by_studio.items()})
+    starts_at, earlier = lead_time(lead), studio.value("SELECT count(*) FROM messages")
+    studio.sql("UPDATE members SET tags = '{}', stamps = '{}' WHERE tags <> '{}'")
+    studio.sql("VACUUM ANALYZE members, bookings")
+    seconds = studio.drain({id: bookings(own, starts_at, booking) for id, own in members_by_studio.items()})
+    seconds += studio.drain({id: check_ins(own, booking) for id, own in members_by_studio.items()})
     sleep_until(starts_at)
     started = time.perf_counter()
     studio.wait_until_idle()
     seconds += time.perf_counter() - started
-    assert studio.value("SELECT count(*) FROM messages") == JOURNEYS * 3 // 10
+    assert studio.value("SELECT count(*) FROM messages") - earlier == JOURNEYS * 3 // 10
     assert studio.value("SELECT count(*) FROM members WHERE tags ? 'showed-up'") == JOURNEYS * 7 // 10
     return JOURNEYS / seconds
 
 
-def on_regulars(studios=1, workflows=1, lead=15):
+def on_regulars(studios=1, workflows=1, lead=15, rounds=1):
+    """The rate of each round. In the first, the workers have yet to load the set-ups."""
     with Installation() as regulars:
         regulars.start()
         studio = BenchStudio(regulars)
@@ -51,12 +54,11 @@ def on_regulars(studios=1, workflows=1, lead=15):
             studio.add_members(each, PAST_BOOKINGS // JOURNEYS, id)
             studio.go_live("no-show", NO_SHOW, id)
             studio.copy_live(id, [BYSTANDERS[n % len(BYSTANDERS)] for n in range(1, workflows)])
-        studio.sql("VACUUM ANALYZE members, bookings")
-        return no_show_rate(studio, dict.fromkeys(ids, range(each)), lead)
+        return [no_show_rate(studio, dict.fromkeys(ids, range(each)), lead, str(n)) for n in range(rounds)]
 
 
 def beside_rivals():
-    ours = median(on_regulars() for _ in range(RUNS))
+    ours = median(on_regulars()[0] for _ in range(RUNS))
     with Installation() as servers:
         servers.start()
         dbos = median(rivals.on_dbos(servers.database_url, RIVAL_JOURNEYS) for _ in range(RUNS))
@@ -69,10 +71,12 @@ def beside_rivals():
 
 
 def over_many_studios():
-    one, many = on_regulars(1, 20), on_regulars(1000, 20, lead=70)
-    print(
-        f"1,000 studios with 20 workflows each: {many:,.0f} journeys/s ({many / one:.0%} of one studio's {one:,.0f})"
-    )
+    rates = on_regulars(1, 20, rounds=1 + RUNS), on_regulars(1000, 20, lead=30, rounds=1 + RUNS)
+    for when, rounds in (("first round", slice(1)), ("later rounds", slice(1, None))):
+        one, many = (median(own[rounds]) for own in rates)
+        print(
+            f"1,000 studios of 20 workflows, {when}: {many:,.0f} journeys/s ({many / one:.0%} of one's {one:,.0f})"
+        )
 
 
 def main():
