@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from psycopg import Cursor
-from sqlalchemy.dialects import postgresql
+from sqlalchemy import Table
 from sqlalchemy.orm import Session
 
 from engine.conditions.facts import Facts, Moment, Scope
@@ -19,10 +19,9 @@ from engine.definitions import Definitions
 from engine.errors import Invalid
 from engine.models.base import Json
 from engine.models.members import Member
-from engine.models.rows import as_json
+from engine.models.rows import as_json, column_types
 
-_DIALECT = postgresql.dialect()  # type: ignore[no-untyped-call]
-_COLUMN_TYPES = {column.name: column.type.compile(_DIALECT) for column in Member.__table__.columns}
+_COLUMN_TYPES = column_types(cast(Table, Member.__table__))
 
 
 class Verdict(NamedTuple):

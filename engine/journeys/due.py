@@ -8,9 +8,9 @@ from engine.database import Connection
 from engine.models.members import Member
 from engine.models.rows import fetch
 
-NOT_SET_ASIDE = (
-    "NOT EXISTS (SELECT FROM set_asides s WHERE (s.studio_id, s.member_id) = ({0}.studio_id, {0}.{1}))"
-)
+# Nearly always nobody is, which the first half finds out once for all rows.
+NOT_SET_ASIDE = """(NOT EXISTS (SELECT FROM set_asides) OR NOT EXISTS (
+    SELECT FROM set_asides s WHERE (s.studio_id, s.member_id) = ({0}.studio_id, {0}.{1})))"""
 # The table, its columns for the member and the time, the order of its index, and the parameter it is due by.
 _QUEUES = (
     ("inputs", "member_id", "at", "number", "now"),

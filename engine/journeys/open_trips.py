@@ -13,12 +13,13 @@ MARKETING, SENDING = "marketing", "sending"
 class OpenTrips:
     """Every list is oldest first, and a copy. A look-up by topic may give too many, never too few."""
 
-    __slots__ = ("_added", "_by_topic", "_order", "_timers")
+    __slots__ = ("_added", "_by_topic", "_order", "_timers", "_unfiled")
 
     def __init__(self) -> None:
         self._added = 0
         self._order: dict[Trip, int] = {}
         self._by_topic: dict[Hashable, set[Trip]] = defaultdict(set)
+        self._unfiled: list[Trip] = []  # most are never looked up by topic in the same batch
         self._timers: list[tuple[datetime, int, Trip]] = []  # a heap, with entries that may be out of date
 
     def __iter__(self) -> Iterator[Trip]:
@@ -35,19 +36,16 @@ class OpenTrips:
         del self._order[trip]
 
     def file(self, trip: Trip) -> None:
-        """Called wherever a journey comes to rest. Its topics are its workflow, records, messages and events."""
-        memory, journey, settings = trip.memory, trip.journey, trip.graph.settings
-        topics = [trip.workflow, memory.trigger.record_id, memory.last_email, *trip.node.step.awaited_events]
-        topics += [found.record_id for found in memory.found.values()]
-        topics += [ending.event for ending in settings.exit_on]
-        topics += [SENDING, journey.message_id] if trip.message else ()
-        topics += [MARKETING] if settings.purpose == "marketing" else ()
-        for topic in filter(None, topics):
-            self._by_topic[topic].add(trip)
-        if journey.wake_at:
-            heappush(self._timers, (journey.wake_at, self._order[trip], trip))
+        """Called wherever a journey comes to rest."""
+        self._unfiled.append(trip)
+        if wake_at := trip.journey.wake_at:
+            heappush(self._timers, (wake_at, self._order[trip], trip))
 
     def about(self, *topics: Hashable) -> list[Trip]:
+        while self._unfiled:
+            if (trip := self._unfiled.pop()) in self._order:
+                for topic in _topics_of(trip):
+                    self._by_topic[topic].add(trip)
         found: set[Trip] = set()
         for topic in topics:
             if filed := self._by_topic.get(topic):
@@ -63,3 +61,14 @@ class OpenTrips:
     def take_due(self) -> Trip:
         """The journey of `next_wake`. It is filed again when it next comes to rest."""
         return heappop(self._timers)[2]
+
+
+def _topics_of(trip: Trip) -> Iterator[Hashable]:
+    """Its workflow, records, messages and events."""
+    memory, settings = trip.memory, trip.graph.settings
+    topics = [trip.workflow, memory.trigger.record_id, memory.last_email, *trip.node.step.awaited_events]
+    topics += [found.record_id for found in memory.found.values()]
+    topics += [ending.event for ending in settings.exit_on]
+    topics += [SENDING, trip.journey.message_id] if trip.message else ()
+    topics += [MARKETING] if settings.purpose == "marketing" else ()
+    return filter(None, topics)

@@ -1,14 +1,16 @@
 """Rows as plain objects, read and written in sets. The ORM costs too much per row for the engine's loop."""
 
-from collections.abc import Sequence
-from functools import cache
-from operator import is_not
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from itertools import starmap
+from operator import attrgetter, is_not
 from typing import Any, TypeVar, cast
 
 import msgspec
 from psycopg.abc import Params
 from psycopg.types.json import Json as JsonParameter
 from sqlalchemy import ARRAY, JSON, Column, Table
+from sqlalchemy.dialects import postgresql
 
 from engine.database import Connection
 from engine.models.base import Base
@@ -17,6 +19,9 @@ M = TypeVar("M", bound=Base)
 
 # Takes a studio and a list of ids. Given the studio as a constant, a plan without statistics reads all its rows.
 BY_IDS = "JOIN (SELECT %s::uuid, unnest(%b::uuid[])) k(studio, id) ON (t.studio_id, t.id) = (k.studio, k.id)"
+_DIALECT = postgresql.dialect()  # type: ignore[no-untyped-call]
+
+snapshot: Callable[[Any], tuple[Any, ...]] = msgspec.structs.astuple
 
 
 @cache
@@ -59,15 +64,25 @@ def fetch(db: Connection, model: type[M], rest: str, params: Params = ()) -> lis
     return [row_class(*row) for row in db.execute(query, params, binary=True).fetchall()]
 
 
+@cache
+def column_types(table: Table) -> dict[str, str]:
+    return {column.name: column.type.compile(_DIALECT).lower() for column in table.columns}
+
+
 def insert_all(db: Connection, rows: Sequence[Base], on_conflict: str = "") -> None:
-    if rows:
-        name, columns = _table(rows[0]).name, ", ".join(f'"{c.name}"' for c in _table(rows[0]).columns)
-        source = f"SELECT {columns} FROM json_populate_recordset(NULL::{name}, %s)"
-        db.execute(f"INSERT INTO {name} ({columns}) {source} {on_conflict}", [as_json(rows)])
-
-
-def snapshot(row: Any) -> tuple[Any, ...]:
-    return msgspec.structs.astuple(row)
+    """Takes plain rows."""
+    if not rows:
+        return
+    table = _table(rows[0])
+    columns = ", ".join(f'"{name}"' for name in column_types(table))
+    if on_conflict:
+        source = f"SELECT {columns} FROM json_populate_recordset(NULL::{table.name}, %s)"
+        db.execute(f"INSERT INTO {table.name} ({columns}) {source} {on_conflict}", [as_json(rows)])
+        return
+    with db.cursor().copy(f"COPY {table.name} ({columns}) FROM STDIN (FORMAT binary)") as copy:
+        copy.set_types(list(column_types(table).values()))
+        for row in map(snapshot, rows):
+            copy.write_row(row)
 
 
 def changed_columns(rows: Sequence[Any], snapshots: Sequence[tuple[Any, ...]]) -> list[str]:
@@ -82,11 +97,18 @@ def changed_columns(rows: Sequence[Any], snapshots: Sequence[tuple[Any, ...]]) -
 
 def update_all(db: Connection, rows: Sequence[Base], columns: Sequence[str] | None = None) -> None:
     if rows:
-        table = _table(rows[0])
-        keys = [column.name for column in table.primary_key]
-        changed = columns or [column.name for column in table.columns if not column.primary_key]
-        sent = [{name: getattr(row, name) for name in (*keys, *changed)} for row in rows] if columns else rows
-        settings = ", ".join(f'"{name}" = v."{name}"' for name in changed)
-        same_row = " AND ".join(f"t.{name} = v.{name}" for name in keys)
-        source = f"json_populate_recordset(NULL::{table.name}, %s) v"
-        db.execute(f"UPDATE {table.name} t SET {settings} FROM {source} WHERE {same_row}", [as_json(sent)])
+        query, read, sent = _update_of(_table(rows[0]), tuple(columns or ()))
+        db.execute(query, [as_json(list(starmap(sent, map(read, rows))))])
+
+
+@lru_cache(maxsize=256)
+def _update_of(table: Table, columns: tuple[str, ...]) -> tuple[str, Callable[[Any], Any], type]:
+    """The statement, and how to read and to send a row's values. Without columns, it sets all."""
+    keys, types = [column.name for column in table.primary_key], column_types(table)
+    changed = columns or [name for name in types if name not in keys]
+    names = [*keys, *changed]
+    settings = ", ".join(f'"{name}" = v."{name}"' for name in changed)
+    declared = ", ".join(f'"{name}" {types[name]}' for name in names)
+    same_row = " AND ".join(f"t.{name} = v.{name}" for name in keys)
+    query = f"UPDATE {table.name} t SET {settings} FROM json_to_recordset(%s) v({declared}) WHERE {same_row}"
+    return query, attrgetter(*names), msgspec.defstruct("Sent", names)
