@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 Connection = psycopg.Connection[tuple[Any, ...]]
 
 _PATIENCE = "idle_in_transaction_session_timeout"
+_NAME = "regulars, patience "
 _SWEEPING_PLANS = [
     f"enable_{plan}" for plan in ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "material")
 ]
@@ -65,12 +66,25 @@ def begin_keyed_work(db: Connection, patience: int) -> None:
     A process that freezes in it loses its locks after `patience` seconds, and its look-ups stay index
     scans on tables whose statistics are missing or stale.
     """
-    plans_off = (f"SET LOCAL {plan} = off" for plan in _SWEEPING_PLANS)
-    db.execute(";".join([f"SET LOCAL {_PATIENCE} = '{patience:d}s'", *plans_off]))
+    values = {_PATIENCE: f"{patience:d}s", "application_name": f"{_NAME}{patience:d}"}
+    values |= dict.fromkeys(_SWEEPING_PLANS, "off")
+    db.execute(";".join(f"SET LOCAL {name} = '{value}'" for name, value in values.items()))
 
 
 def end_keyed_work(db: Connection) -> None:
-    db.execute(";".join(f"SET LOCAL {name} TO DEFAULT" for name in (_PATIENCE, *_SWEEPING_PLANS)))
+    names = (_PATIENCE, "application_name", *_SWEEPING_PLANS)
+    db.execute(";".join(f"SET LOCAL {name} TO DEFAULT" for name in names))
+
+
+def end_frozen_work(db: Connection) -> None:
+    """Of a process that froze while rows were on their way, which no time-out of PostgreSQL's covers."""
+    db.execute(
+        """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+           WHERE datname = current_database() AND usename = current_user
+             AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
+             AND query_start < now() - substring(application_name FROM %s)::int * interval '1 second'""",
+        [f"^{_NAME}([0-9]+)$"],
+    )
 
 
 class Lock(IntEnum):

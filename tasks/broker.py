@@ -3,11 +3,10 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from math import ceil
-from threading import Semaphore
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -22,7 +21,7 @@ from engine.database import connect
 from engine.models.base import utcnow
 from engine.models.tenancy import scope_to
 from engine.settings import settings
-from tasks import turns
+from tasks import pacing, turns
 from tasks.consumer import BlockingBroker
 
 # Dramatiq keeps delayed messages in memory and stops firing new ones when it holds too many.
@@ -33,7 +32,7 @@ _REST_SECONDS = 5
 _hung_until = 0.0
 
 log = logging.getLogger(__name__)
-Function = TypeVar("Function", bound=Callable[..., bool | None])
+Function = TypeVar("Function", bound=Callable[..., None])
 ACTORS: dict[str, tuple[Callable[..., None], str]] = {}
 
 
@@ -107,31 +106,32 @@ def try_redis(purpose: str, action: Callable[[], None]) -> None:
                 _hung_until = time.monotonic() + _REST_SECONDS
 
 
-def actor(queue: str = "default", spacing: float = 0) -> Callable[[Function], Function]:
-    """Makes a function of text arguments an actor, known to `wake` by its name. Needs no broker yet.
-
-    With `spacing`, a process starts runs with the same arguments at least that many seconds apart, and two
-    at a time at most, so that one studio's burst leaves threads for the others. A run that returns True
-    has left a backlog, and the next need not wait.
-    """
+def actor(queue: str = "default") -> Callable[[Function], Function]:
+    """Makes a function of text arguments an actor, known to `wake` by its name. Needs no broker yet."""
 
     def register(function: Function) -> Function:
-        started: dict[tuple[str, ...], float] = {}
-        places: dict[tuple[str, ...], Semaphore] = {}
-
         def run(*args: str) -> None:
-            with places.setdefault(args, Semaphore(2)) if spacing else nullcontext():
-                if spacing:
-                    time.sleep(max(0, started.get(args, 0) + spacing - time.monotonic()))
-                    started[args] = time.monotonic()
+            with pacing.thread_in_use():
                 redis_client().delete(_key(function.__name__, *args))
-                if function(*args):
-                    started[args] = 0
+                function(*args)
 
         ACTORS[function.__name__] = run, queue
         return function
 
     return register
+
+
+def paced_actor(function: Callable[..., bool]) -> Callable[..., bool]:
+    """For work in batches. The function runs one, and says whether it has left a backlog."""
+    paces: dict[tuple[str, ...], pacing.Pace] = {}
+
+    def run(*args: str) -> None:
+        with pacing.thread_in_use(), (pace := paces.setdefault(args, pacing.Pace())).turn():
+            redis_client().delete(_key(function.__name__, *args))
+            pace.repeat(partial(function, *args))
+
+    ACTORS[function.__name__] = run, "default"
+    return function
 
 
 def _key(*parts: Any) -> str:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from uuid import UUID
 
-from engine.database import Connection, raw
+from engine.database import Connection, end_frozen_work, raw
 from engine.journeys import dispatch as engine
 from engine.journeys.due import next_work
 from engine.journeys.rounds import BATCH_SIZE
@@ -12,14 +12,11 @@ from engine.journeys.sharing import MOST_STUDIOS, dispatch_together
 from engine.messages.delivery.outbox import next_sending
 from engine.models.base import utcnow
 from tasks import turns
-from tasks.broker import HORIZON, actor, redis_client, session_for, wake, wake_studios
+from tasks.broker import HORIZON, paced_actor, redis_client, session_for, wake, wake_studios
 from tasks.heartbeat import BEAT_SECONDS, periodic
 
-# A stream of single events would otherwise get a batch each, and the workers would starve the web server.
-_SPACING = 0.08
 
-
-@actor(spacing=_SPACING)
+@paced_actor
 def dispatch_due() -> bool:
     """Takes the studios whose turn it is, and runs them together as far as it can."""
     studio_ids, next_at = turns.take(redis_client(), utcnow(), MOST_STUDIOS)
@@ -36,7 +33,7 @@ def dispatch_due() -> bool:
     return len(studio_ids) == MOST_STUDIOS
 
 
-@actor(spacing=_SPACING)
+@paced_actor
 def dispatch(studio_id: str) -> bool:
     """One batch, then to the back of the queue, so that studios take turns."""
     with session_for(studio_id) as session:
@@ -50,6 +47,12 @@ def arm_timers() -> None:
     with session_for() as session:
         arm(raw(session))
     wake("dispatch_due")  # the one for studios that were listed already may have died with a worker
+
+
+@periodic(BEAT_SECONDS, queue="default")
+def release_frozen_locks() -> None:
+    with session_for() as session:
+        end_frozen_work(raw(session))
 
 
 def arm(db: Connection, studio_ids: list[UUID] | None = None, *, overdue: bool = True) -> None:

@@ -45,6 +45,10 @@ class Batch:
         self.changed: dict[str, dict[int, Any]] = defaultdict(dict)
         self._as_loaded: dict[int, tuple[Any, tuple[Any, ...]]] = {}
 
+    def show_life(self) -> None:
+        """A batch that computes for long must not be taken for a frozen one, or it would never finish."""
+        self.db.execute("SELECT")
+
     def remember(self, rows: Iterable[Any]) -> None:
         """Notes rows as they were loaded, so that only the columns that change are written."""
         self._as_loaded.update((id(row), (row, snapshot(row))) for row in rows)

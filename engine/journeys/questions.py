@@ -6,6 +6,7 @@ answered together and their runs go on. There is no event loop and nothing runs 
 
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Generator, Hashable, Iterable, Sequence
+from time import monotonic
 from typing import Any, Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -26,13 +27,18 @@ class Question(Generic[Answer]):
         return (yield self)
 
 
-def run_together(runs: Iterable[Coroutine[Any, Any, Any]]) -> None:
-    every = list(runs)
+def run_together(
+    runs: Iterable[Coroutine[Any, Any, Any]], every_second: Callable[[], object] = lambda: None
+) -> None:
+    every, next_second = list(runs), monotonic() + 1
     ready: list[tuple[Coroutine[Any, Any, Any], Any]] = [(run, None) for run in every]
     try:
         while ready:
             asked = defaultdict(list)
             for run, answer in ready:
+                if monotonic() > next_second:
+                    every_second()
+                    next_second = monotonic() + 1
                 try:
                     question = run.send(answer)
                 except StopIteration:

@@ -22,9 +22,9 @@ from engine.models.tenancy import studio_id_of
 from engine.records.intake import wait_for_arrivals
 from engine.workflows.setup import hold_setup
 
-BATCH_SIZE = 500
+BATCH_SIZE = 1000
 # With few members each may bring more inputs, but none may keep a batch open for long.
-_INPUTS_PER_SLOT, _MOST_INPUTS_OF_ONE = 8, 250
+_INPUTS_PER_SLOT, _MOST_INPUTS_OF_ONE = 4, 250
 PATIENCE = 8  # seconds for which a frozen process keeps a batch's locks
 
 Then = Callable[[MemberState], Awaitable[None]]
@@ -83,7 +83,7 @@ def run_batch(
             await then(state)
             await settle(state)
 
-    run_together(run_member(state) for state in states.values())
+    run_together((run_member(state) for state in states.values()), batch.show_life)
     save_states(batch, states.values())
     if taken:
         # A row's address holds until the end of the transaction that read it, as inputs are never updated.

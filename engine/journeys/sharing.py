@@ -20,8 +20,7 @@ from engine.records.intake import Clock, without_arrivals
 from engine.workflows.setup import hold_free_setups
 
 MOST_STUDIOS = 40
-# Inputs and timers: so many that a studio would keep the others waiting, and the most in a shared batch.
-BUSY, _ROOM = 200, 2 * BATCH_SIZE
+BUSY = 200  # inputs and timers: so many that a studio would keep the others waiting
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +37,7 @@ def dispatch_together(session: Session, studio_ids: list[UUID], clock: Clock) ->
         begin_keyed_work(db, PATIENCE)
         small, busy = _choose(db, studio_ids, now)
         setups = hold_free_setups(db, without_arrivals(db, small))
-        if members := claim_due(db, list(setups), now, now, _ROOM):
+        if members := claim_due(db, list(setups), now, now, BATCH_SIZE):
             batch = Batch(db, setups.values(), load_downtime(db, now))
             run_batch(batch, members, now, now, inputs_each(BATCH_SIZE, len(members)))
         session.commit()
@@ -51,7 +50,7 @@ def dispatch_together(session: Session, studio_ids: list[UUID], clock: Clock) ->
 
 def _choose(db: Connection, studio_ids: list[UUID], now: datetime) -> tuple[list[UUID], list[UUID]]:
     """The first small studios that fit, and the busy ones."""
-    small, busy, room = [], [], _ROOM
+    small, busy, room = [], [], BATCH_SIZE
     for studio_id, due in count_due(db, studio_ids, now, BUSY):
         if due >= BUSY:
             busy.append(studio_id)

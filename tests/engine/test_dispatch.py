@@ -4,13 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from datetime import timedelta
 from threading import Event
+from time import sleep
 
 import pytest
 from sqlalchemy import delete, select
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
-from engine.journeys import timeline
+from engine.journeys import rounds, timeline
 from engine.journeys.dispatch import dispatch
 from engine.models.base import utcnow
 from engine.models.events import Input, SetAside
@@ -156,3 +157,19 @@ def test_an_outage_sets_nobody_aside_and_a_limit_is_no_outage(
     session.commit()
     drain(session)
     assert session.scalars(select(Input)).all() == []
+
+
+def test_a_batch_that_computes_for_longer_than_a_frozen_one_may_still_finishes(session, studio, monkeypatch):
+    go_live(session, flow("custom.go", email("Hi")))
+    real = timeline.apply_event
+
+    async def slow(state, event):
+        sleep(0.1)
+        return await real(state, event)
+
+    monkeypatch.setattr(timeline, "apply_event", slow)
+    monkeypatch.setattr(rounds, "PATIENCE", 2)
+    store(session, *(event("custom.go", str(member)) for member in range(25)))
+    session.commit()
+    drain(session)
+    assert subjects(session) == ["Hi"] * 25
