@@ -1,6 +1,7 @@
 """What a file's columns and words say about a member's consent."""
 
 import pytest
+from sqlalchemy import text
 
 
 @pytest.mark.parametrize(
@@ -53,3 +54,15 @@ def test_only_a_yes_to_texts_is_consent(desk, heading, cell, before, after):
     desk.load("members", f"id,sms_consent\n1,{before}\n")
     assert desk.load("members", f"id,{heading}\n1,{cell}\n")["warnings"] == []
     assert desk.member(external_id="1").sms_consent is after
+
+
+def test_a_remembered_guess_that_overlooked_brackets_hides_no_opt_out(desk):
+    file = "id,Email address,Email (opt-out),SMS (opt-in)\n1,a@example.com,Yes,Yes\n"
+    desk.load("members", file, mapping={"Email (opt-out)": "email", "SMS (opt-in)": "phone"})
+    desk.session.execute(
+        text("UPDATE imports SET remembered = remembered - 'Email address' WHERE studio_id = :id"),
+        {"id": desk.studio.id},
+    )
+    desk.load("members", file)
+    member = desk.member(external_id="1")
+    assert (member.email, member.status, member.sms_consent) == ("a@example.com", "unsubscribed", True)
