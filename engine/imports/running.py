@@ -128,7 +128,7 @@ class Run:
                     studio_id=self.studio_id,
                     import_id=self.job.id,
                     number=packed[0],
-                    member_ids=list(part.members),
+                    member_ids=list(map(str, part.members)),
                 )
                 insert_all(raw(session), [row])
             session.commit()
