@@ -18,6 +18,7 @@ from engine.messages.delivery.outbox import CHANNELS, deliver_to_preview
 from engine.models.events import SetAside
 from engine.models.members import Member
 from engine.models.messages import Message
+from engine.models.studios import Studio
 from engine.models.tenancy import scope_to, studio_id_of
 from engine.records.erasure import erase_member
 from engine.records.intake import accept
@@ -49,8 +50,9 @@ class Place:
 
     def __init__(self, session, story):
         Simulation(session, Scenario.read({**story, "timeline": [], "until": START.isoformat()})).play()
-        session.commit()
         self.session, self.id, self.ids = session, studio_id_of(session), 0
+        session.get(Studio, self.id).slug = f"shared-{self.id}"  # no scenario's studio is ever kept
+        session.commit()
 
     def post(self, *events, now=START, commit=True):
         numbered = [{**item, "id": number} for number, item in enumerate(events, self.ids)]
