@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from functools import cache, partial
+from functools import cache, partial, wraps
 from math import ceil
 from typing import Any, TypeVar
 from uuid import UUID
@@ -121,17 +121,16 @@ def actor(queue: str = "default") -> Callable[[Function], Function]:
     return register
 
 
-def paced_actor(function: Callable[..., bool]) -> Callable[..., bool]:
+def paced_actor(function: Callable[..., bool]) -> Callable[..., None]:
     """For work in batches. The function runs one, and says whether it has left a backlog."""
     paces: dict[tuple[str, ...], pacing.Pace] = {}
 
-    def run(*args: str) -> None:
-        with pacing.thread_in_use(), (pace := paces.setdefault(args, pacing.Pace())).turn():
-            redis_client().delete(_key(function.__name__, *args))
-            pace.repeat(partial(function, *args))
+    @actor()
+    @wraps(function)
+    def paced(*args: str) -> None:
+        paces.setdefault(args, pacing.Pace()).run(partial(function, *args))
 
-    ACTORS[function.__name__] = run, "default"
-    return function
+    return paced
 
 
 def _key(*parts: Any) -> str:

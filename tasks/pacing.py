@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from threading import Semaphore, get_ident
+from threading import Lock, get_ident
 from time import monotonic, sleep
 
 from engine.settings import settings
@@ -24,20 +24,20 @@ def thread_in_use() -> Iterator[None]:
 
 
 class Pace:
+    """One batch at a time: a second would only take turns with it for the interpreter and the caches."""
+
     def __init__(self) -> None:
-        # One computes while the other waits for the database. The remaining threads are for other studios.
-        self._places = Semaphore(2)
+        self._running, self._waiting = Lock(), Lock()
         self._next_start = 0.0
 
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        with self._places:
+    def run(self, batch: Callable[[], bool]) -> None:
+        """Sees to it that a batch starts after this call. `batch` says whether it has left a backlog."""
+        if not self._waiting.acquire(blocking=False):
+            return
+        with self._running:
             sleep(max(0, self._next_start - monotonic()))
-            self._next_start = monotonic() + _SPACING
-            yield
-
-    def repeat(self, batch: Callable[[], bool]) -> None:
-        """Goes on with a backlog only while a thread is free for whatever else comes."""
-        ends = monotonic() + _STINT
-        while batch() and monotonic() < ends and len(_busy_threads) < settings().worker_threads:
-            pass
+            self._next_start, ends = monotonic() + _SPACING, monotonic() + _STINT
+            self._waiting.release()
+            # A backlog keeps its thread only while another is free for whatever else comes.
+            while batch() and monotonic() < ends and len(_busy_threads) < settings().worker_threads:
+                pass

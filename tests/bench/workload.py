@@ -17,9 +17,11 @@ from engine.models.tenancy import scope_to
 from engine.models.workflows import StatusChange, Workflow, WorkflowVersion
 from engine.records.intake import accept
 from engine.records.parsing import MAX_EVENTS, parse_events
+from engine.settings import settings
 from engine.workflows.drafts import save_document
 from engine.workflows.lifecycle import publish
 from engine.workflows.setup import changing_setup, definitions_of
+from tasks.broker import broker, redis_client
 from tests.installation import wait_until
 
 PAST_BOOKINGS = 100_000
@@ -91,6 +93,8 @@ class BenchStudio:
 
     def __init__(self, regulars, slug="bench"):
         self.api = regulars.api(regulars.create_studio(slug))
+        settings().redis_url = regulars.redis_url
+        redis_client.cache_clear(), broker.cache_clear()
         self.database = connect(regulars.database_url)
         with Session(self.database) as session:
             self.id = session.scalar(select(Studio.id).filter_by(slug=slug))
@@ -155,20 +159,19 @@ class BenchStudio:
             )
 
     def log(self, events_by_studio):
-        """Puts events in the log in one commit, so that workers see none before the clock starts."""
+        """Puts events in the log in one commit, which wakes the workers, and returns when that began."""
         with Session(self.database) as session:
             for studio_id, events in events_by_studio.items():
                 scope_to(session, studio_id)
                 for chunk in chunks(events, MAX_EVENTS):
                     accept(session, parse_events(chunk, definitions_of(session), utcnow())[0])
-            session.info.pop("wake", None)
+            started = time.perf_counter()
             session.commit()
+        return started
 
     def drain(self, events):
         """Seconds from the event log until these events have had their effect."""
-        self.log(events if isinstance(events, dict) else {self.id: events})
-        started = time.perf_counter()
-        self.post(event("custom.wake_up", 0))
+        started = self.log(events if isinstance(events, dict) else {self.id: events})
         self.wait_until_idle()
         return time.perf_counter() - started
 

@@ -7,7 +7,7 @@ def batches_run(backlog):
     left = iter(range(backlog - 1, -1, -1))
     run = []
     with pacing.thread_in_use():
-        pacing.Pace().repeat(lambda: run.append(next(left)) or bool(run[-1]))
+        pacing.Pace().run(lambda: run.append(next(left)) or bool(run[-1]))
     return len(run)
 
 
