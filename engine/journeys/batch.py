@@ -15,7 +15,8 @@ from engine.journeys.downtime import Downtime
 from engine.models.base import Base
 from engine.models.events import Event
 from engine.models.records import RECORD_MODELS, Record
-from engine.models.rows import as_json, changed_columns, fetch, insert_all, plain, snapshot, update_all
+from engine.models.rows import as_json, fetch, insert_all, plain, update_all
+from engine.models.snapshots import Snapshots
 from engine.models.studios import Term
 from engine.text import fold
 from engine.values import MAX_ID
@@ -43,15 +44,11 @@ class Batch:
         # By table, then by the identity of the row.
         self.added: dict[str, dict[int, Any]] = defaultdict(dict)
         self.changed: dict[str, dict[int, Any]] = defaultdict(dict)
-        self._as_loaded: dict[int, tuple[Any, tuple[Any, ...]]] = {}
+        self.snapshots = Snapshots()
 
     def show_life(self) -> None:
         """A batch that computes for long must not be taken for a frozen one, or it would never finish."""
         self.db.execute("SELECT")
-
-    def remember(self, rows: Iterable[Any]) -> None:
-        """Notes rows as they were loaded, so that only the columns that change are written."""
-        self._as_loaded.update((id(row), (row, snapshot(row))) for row in rows)
 
     def add(self, row: Any) -> None:
         self.added[row.__table__.name][id(row)] = row
@@ -69,11 +66,10 @@ class Batch:
 
     def _write_table(self, table: str) -> None:
         insert_all(self.db, list(self.added.pop(table, {}).values()))
-        rows = list(self.changed.pop(table, {}).values())
-        snapshots = [known[1] for row in rows if (known := self._as_loaded.pop(id(row), None))]
-        update_all(
-            self.db, rows, changed_columns(rows, snapshots) if rows and len(snapshots) == len(rows) else None
-        )
+        if rows := list(self.changed.pop(table, {}).values()):
+            columns = self.snapshots.changed_columns(rows)
+            if columns != []:
+                update_all(self.db, rows, columns)
 
     def test(self, condition: Compiled, subjects: list[Facts]) -> list[Verdict]:
         for table in condition.tables:
@@ -87,7 +83,7 @@ class Batch:
             "JOIN json_to_recordset(%s) k(m uuid, id text) ON t.member_id = k.m AND t.external_id = k.id",
             [as_json([{"m": member_id, "id": record_id} for member_id, record_id in keys])],
         )
-        self.remember(found)
+        self.snapshots.take(found)
         by_key = {(record.member_id, record.external_id): record for record in found}
         return [by_key.get(key) for key in keys]
 

@@ -21,7 +21,7 @@ from engine.records.event_types import record_kind
 
 def load_states(batch: Batch, members: list[Member], events: Iterable[Event]) -> dict[UUID, MemberState]:
     states = {member.id: MemberState(batch, member) for member in members}
-    batch.remember(members)
+    batch.snapshots.take(members)
     wanted: dict[str, set[RecordKey]] = defaultdict(set)
     for state, trip in _load_trips(batch, states):
         state.trips.add(trip)
@@ -56,7 +56,7 @@ def _load_dated_records(batch: Batch, states: dict[UUID, MemberState]) -> None:
 
 def _load_trips(batch: Batch, states: dict[UUID, MemberState]) -> Iterator[tuple[MemberState, Trip]]:
     journeys = fetch(batch.db, Journey, "WHERE member_id = ANY(%b) AND ended_at IS NULL", [list(states)])
-    batch.remember(journeys)
+    batch.snapshots.take(journeys)
     keys = [
         {"studio": journey.studio_id, "id": journey.message_id} for journey in journeys if journey.message_id
     ]

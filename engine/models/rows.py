@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from itertools import starmap
-from operator import attrgetter, is_not
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 import msgspec
+from msgspec.structs import astuple
 from psycopg.abc import Params
 from psycopg.types.json import Json as JsonParameter
-from sqlalchemy import ARRAY, JSON, Column, Table
+from sqlalchemy import Column, Table
 from sqlalchemy.dialects import postgresql
 
 from engine.database import Connection
@@ -20,8 +21,6 @@ M = TypeVar("M", bound=Base)
 # Takes a studio and a list of ids. Given the studio as a constant, a plan without statistics reads all its rows.
 BY_IDS = "JOIN (SELECT %s::uuid, unnest(%b::uuid[])) k(studio, id) ON (t.studio_id, t.id) = (k.studio, k.id)"
 _DIALECT = postgresql.dialect()  # type: ignore[no-untyped-call]
-
-snapshot: Callable[[Any], tuple[Any, ...]] = msgspec.structs.astuple
 
 
 @cache
@@ -81,18 +80,8 @@ def insert_all(db: Connection, rows: Sequence[Base], on_conflict: str = "") -> N
         return
     with db.cursor().copy(f"COPY {table.name} ({columns}) FROM STDIN (FORMAT binary)") as copy:
         copy.set_types(list(column_types(table).values()))
-        for row in map(snapshot, rows):
+        for row in map(astuple, cast(Sequence[msgspec.Struct], rows)):
             copy.write_row(row)
-
-
-def changed_columns(rows: Sequence[Any], snapshots: Sequence[tuple[Any, ...]]) -> list[str]:
-    """Those that differ in any of the rows, and those whose values can be changed in place."""
-    before, after = zip(*snapshots, strict=True), zip(*map(snapshot, rows), strict=True)
-    return [
-        column.name
-        for column, old, new in zip(_table(rows[0]).columns, before, after, strict=True)
-        if isinstance(column.type, JSON | ARRAY) or any(map(is_not, old, new))
-    ]
 
 
 def update_all(db: Connection, rows: Sequence[Base], columns: Sequence[str] | None = None) -> None:
