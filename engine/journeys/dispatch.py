@@ -7,6 +7,7 @@ from uuid import UUID
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
+from engine.database import raw
 from engine.journeys.rounds import BATCH_SIZE, Round
 from engine.models.events import SetAside
 from engine.models.tenancy import studio_id_of
@@ -26,11 +27,18 @@ def dispatch(session: Session, clock: Clock, on_full: Callable[[], None] = lambd
     try:
         if members:
             batch.run(members)
-        session.commit()
+        commit_batch(session)
     except Exception as error:
         undo(session, error)
         _split(session, clock, [member.id for member in members])
     return len(members)
+
+
+def commit_batch(session: Session) -> None:
+    """Without waiting for the disk. A crash can only undo the whole batch, which is then run again: before any
+    of its messages is handed over, the commit that marks it has waited for all earlier ones too."""
+    raw(session).execute("SET LOCAL synchronous_commit = off")
+    session.commit()
 
 
 def _split(session: Session, clock: Clock, member_ids: list[UUID]) -> None:

@@ -6,6 +6,7 @@ from uuid import UUID
 
 import msgspec
 
+from engine.database import Connection
 from engine.journeys.batch import Batch, RecordKey
 from engine.journeys.memory import Memory
 from engine.journeys.state import MemberState
@@ -19,11 +20,17 @@ from engine.models.rows import as_json, fetch
 from engine.records.event_types import record_kind
 
 
-def load_states(batch: Batch, members: list[Member], events: Iterable[Event]) -> dict[UUID, MemberState]:
+def open_journeys(db: Connection, member_ids: list[UUID]) -> list[Journey]:
+    return fetch(db, Journey, "WHERE member_id = ANY(%b) AND ended_at IS NULL", [member_ids])
+
+
+def load_states(
+    batch: Batch, members: list[Member], journeys: list[Journey], events: Iterable[Event]
+) -> dict[UUID, MemberState]:
     states = {member.id: MemberState(batch, member) for member in members}
     batch.snapshots.take(members)
     wanted: dict[str, set[RecordKey]] = defaultdict(set)
-    for state, trip in _load_trips(batch, states):
+    for state, trip in _load_trips(batch, states, journeys):
         state.trips.add(trip)
         state.trips.file(trip)
         state.tenant.tally.add_standing([trip], -1)
@@ -54,8 +61,9 @@ def _load_dated_records(batch: Batch, states: dict[UUID, MemberState]) -> None:
             states[dated.member_id].records.setdefault((kind, dated.external_id), dated)
 
 
-def _load_trips(batch: Batch, states: dict[UUID, MemberState]) -> Iterator[tuple[MemberState, Trip]]:
-    journeys = fetch(batch.db, Journey, "WHERE member_id = ANY(%b) AND ended_at IS NULL", [list(states)])
+def _load_trips(
+    batch: Batch, states: dict[UUID, MemberState], journeys: list[Journey]
+) -> Iterator[tuple[MemberState, Trip]]:
     batch.snapshots.take(journeys)
     keys = [
         {"studio": journey.studio_id, "id": journey.message_id} for journey in journeys if journey.message_id

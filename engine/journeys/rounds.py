@@ -11,7 +11,7 @@ from engine.database import Connection, begin_keyed_work, raw
 from engine.journeys.batch import Batch
 from engine.journeys.downtime import load_downtime
 from engine.journeys.due import claim_due
-from engine.journeys.loading import load_states, save_states
+from engine.journeys.loading import load_states, open_journeys, save_states
 from engine.journeys.questions import run_together
 from engine.journeys.state import MemberState
 from engine.journeys.timeline import Arrival, catch_up, settle
@@ -72,8 +72,15 @@ def run_batch(
     most_inputs: int | None,
     then: Then | None = None,
 ) -> int:
-    arrivals, taken, unfinished = _take_inputs(batch.db, [member.id for member in members], now, most_inputs)
-    states = load_states(batch, members, (e for own in arrivals.values() for _, e in own if e))
+    member_ids = [member.id for member in members]
+    arrivals, taken, unfinished = _take_inputs(batch.db, member_ids, now, most_inputs)
+    journeys = open_journeys(batch.db, member_ids)
+    if not then and len(arrivals) < len(members):
+        # Another worker may have finished with some between their being found due and being locked.
+        due = {j.member_id for j in journeys if j.wake_at and j.wake_at <= timers_until}.union(arrivals)
+        due.update(member.id for member in members if member.wake_at and member.wake_at <= timers_until)
+        members, journeys = [m for m in members if m.id in due], [j for j in journeys if j.member_id in due]
+    states = load_states(batch, members, journeys, (e for own in arrivals.values() for _, e in own if e))
 
     async def run_member(state: MemberState) -> None:
         member_id = state.member.id

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from engine.database import Connection, begin_keyed_work, raw
 from engine.journeys.batch import Batch
-from engine.journeys.dispatch import undo
+from engine.journeys.dispatch import commit_batch, undo
 from engine.journeys.downtime import load_downtime
 from engine.journeys.due import claim_due, count_due
 from engine.journeys.rounds import BATCH_SIZE, PATIENCE, inputs_each, run_batch
@@ -40,7 +40,7 @@ def dispatch_together(session: Session, studio_ids: list[UUID], clock: Clock) ->
         if members := claim_due(db, list(setups), now, now, BATCH_SIZE):
             batch = Batch(db, setups.values(), load_downtime(db, now))
             run_batch(batch, members, now, now, inputs_each(BATCH_SIZE, len(members)))
-        session.commit()
+        commit_batch(session)
     except Exception as error:
         undo(session, error)
         log.warning("A shared batch raised %s, so its studios run one by one", type(error).__name__)

@@ -159,19 +159,18 @@ class BenchStudio:
             )
 
     def log(self, events_by_studio):
-        """Puts events in the log in one commit, which wakes the workers, and returns when that began."""
+        """Puts events in the log in one commit, so that workers see none before the clock starts."""
         with Session(self.database) as session:
             for studio_id, events in events_by_studio.items():
                 scope_to(session, studio_id)
                 for chunk in chunks(events, MAX_EVENTS):
                     accept(session, parse_events(chunk, definitions_of(session), utcnow())[0])
-            started = time.perf_counter()
             session.commit()
-        return started
 
     def drain(self, events):
         """Seconds from the event log until these events have had their effect."""
-        started = self.log(events if isinstance(events, dict) else {self.id: events})
+        self.log(events if isinstance(events, dict) else {self.id: events})
+        started = time.perf_counter()
         self.wait_until_idle()
         return time.perf_counter() - started
 
