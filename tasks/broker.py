@@ -128,7 +128,9 @@ def paced_actor(function: Callable[..., bool]) -> Callable[..., None]:
     @actor()
     @wraps(function)
     def paced(*args: str) -> None:
-        paces.setdefault(args, pacing.Pace()).run(partial(function, *args))
+        paces.setdefault(args, pacing.Pace()).run(
+            partial(function, *args), partial(wake, function.__name__, *args)
+        )
 
     return paced
 

@@ -10,6 +10,7 @@ from engine.settings import settings
 # A stream of single events would otherwise get a batch each, and the workers would starve the web server.
 _SPACING = 0.08
 _STINT = 2  # seconds
+_CALLS, _BETWEEN_CALLS = 4, 0.015
 
 _busy_threads: set[int] = set()
 
@@ -30,10 +31,16 @@ class Pace:
         self._running, self._waiting = Lock(), Lock()
         self._next_start = 0.0
 
-    def run(self, batch: Callable[[], bool]) -> None:
+    def run(self, batch: Callable[[], bool], call_others: Callable[[], None]) -> None:
         """Sees to it that a batch starts after this call. `batch` says whether it has left a backlog."""
         if not self._waiting.acquire(blocking=False):
             return
+        # A wake-up goes to any worker, so another may be idle while this one is busy.
+        for _ in range(_CALLS):
+            if self._running.acquire(timeout=_BETWEEN_CALLS):
+                self._running.release()
+                break
+            call_others()
         with self._running:
             sleep(max(0, self._next_start - monotonic()))
             self._next_start, ends = monotonic() + _SPACING, monotonic() + _STINT

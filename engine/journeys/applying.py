@@ -121,6 +121,8 @@ def _announce(member: Member, event: Event) -> bool:
 def _note_terms(state: MemberState, event: Event) -> None:
     terms = state.tenant.terms
     for kind, stated in event.payload.items():
-        terms.update((term, stated[name]) for name, term in _TERMS.get(kind, ()) if stated.get(name))
+        for name, term in _TERMS.get(kind, ()):
+            if label := stated.get(name):
+                terms.add((term, label))
     if event.type.startswith("custom."):
         terms.add(("event", event.type))

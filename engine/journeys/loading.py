@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import cast
 from uuid import UUID
 
 import msgspec
@@ -11,6 +12,7 @@ from engine.journeys.batch import Batch, RecordKey
 from engine.journeys.memory import Memory
 from engine.journeys.state import MemberState
 from engine.journeys.trip import Trip
+from engine.models.base import Json
 from engine.models.events import Event
 from engine.models.journeys import Journey
 from engine.models.members import Member
@@ -71,7 +73,7 @@ def _load_trips(
     query = "JOIN json_to_recordset(%s) k(studio uuid, id uuid) ON (t.studio_id, t.id) = (k.studio, k.id)"
     found = fetch(batch.db, Message, query, [as_json(keys)]) if keys else []
     messages: dict[UUID | None, Message] = {message.id: message for message in found}
-    for journey in sorted(journeys, key=lambda journey: (journey.started_at, journey.id)):
+    for journey in sorted(journeys, key=lambda journey: (journey.started_at, journey.id.int)):
         state = states[journey.member_id]
         workflow = state.tenant.setup.workflows[journey.workflow_id]
         graph = workflow.graph_of(batch.db, journey.studio_id, journey.version)
@@ -83,6 +85,6 @@ def save_states(batch: Batch, states: Iterable[MemberState]) -> None:
     for state in states:
         state.tenant.tally.add_standing(state.trips, 1)
         for trip in state.touched:
-            trip.journey.memory = msgspec.to_builtins(trip.memory, str_keys=True)
+            trip.journey.memory = cast(Json, trip.memory)  # it is written as JSON as it is
             batch.touch(trip.journey)
     batch.write()

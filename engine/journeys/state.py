@@ -23,6 +23,7 @@ from engine.models.rows import plain
 from engine.records.event_types import counts_as
 
 _EventRow, _HistoryRow = plain(Event), plain(HistoryRow)
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 class Cause(NamedTuple):
@@ -37,7 +38,7 @@ class MemberState:
     def __init__(self, batch: Batch, member: Member) -> None:
         self.batch, self.tenant = batch, batch.tenants[member.studio_id]
         self.member = member
-        self.now: datetime = datetime.min.replace(tzinfo=UTC)
+        self.now = _LONG_AGO
         self.trips = OpenTrips()
         self.touched: set[Trip] = set()
         # By kind and id; None for one that is known not to exist yet.
@@ -54,8 +55,9 @@ class MemberState:
         return self.tenant.definitions.zone_of(self.member)
 
     def record_of(self, sighting: Sighting) -> Record | None:
-        key = sighting.record_key
-        return self.records[key] if key else None
+        return (
+            self.records[sighting.kind, sighting.record_id] if sighting.kind and sighting.record_id else None
+        )
 
     async def load_record(self, sighting: Sighting) -> None:
         if (key := sighting.record_key) and key not in self.records:

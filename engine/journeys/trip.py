@@ -31,6 +31,8 @@ class Trip:
 
     def sightings_at(self, node: Node) -> list[Sighting]:
         """What is at hand at a step, innermost first, ending with the trigger."""
+        if not node.inside:
+            return [self.memory.trigger]
         found = self.memory.found
         return [*(found[wait.id] for wait in reversed(node.inside) if wait.id in found), self.memory.trigger]
 

@@ -178,9 +178,12 @@ class BenchStudio:
         assert self.api.post("/events", json=events).status_code == 202
 
     def wait_until_idle(self):
-        """Asks one question at a time, so that watching costs little even with many studios."""
-        for busy in ("SELECT FROM inputs", "SELECT FROM journeys WHERE wake_at <= now()"):
-            wait_for(lambda busy=busy: not self.value(f"SELECT EXISTS ({busy})"))
+        """Looks from the end of each index, past nothing that is done, so that watching costs little."""
+        for busy in (
+            "inputs ORDER BY studio_id DESC, number DESC",
+            "journeys WHERE wake_at <= now() ORDER BY studio_id DESC, wake_at DESC",
+        ):
+            wait_for(lambda busy=busy: not self.sql(f"SELECT 1 FROM {busy} LIMIT 1"), pause=0.01)
 
     def hold_sending(self):
         self.sql("UPDATE installation SET held_since = now()")

@@ -1,13 +1,17 @@
 """One thread keeps at a backlog, unless that could keep other work waiting."""
 
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+
 from tasks import pacing
 
 
 def batches_run(backlog):
-    left = iter(range(backlog - 1, -1, -1))
     run = []
     with pacing.thread_in_use():
-        pacing.Pace().run(lambda: run.append(next(left)) or bool(run[-1]))
+        pacing.Pace().run(lambda: run.append(1) or len(run) < backlog, pytest.fail)
     return len(run)
 
 
@@ -18,3 +22,22 @@ def test_a_backlog_is_worked_off_while_another_thread_is_free():
 def test_the_last_free_thread_is_given_up_after_each_batch(configure):
     configure(worker_threads=1)
     assert batches_run(5) == 1
+
+
+def test_wake_ups_during_a_batch_call_other_workers_and_lead_to_one_more():
+    pace, started, called, may_end, run = pacing.Pace(), Event(), Event(), Event(), []
+
+    def batch():
+        run.append(1)
+        started.set()
+        return not may_end.wait(30)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(pace.run, batch, called.set)
+        assert started.wait(30)
+        pool.submit(pace.run, batch, called.set)
+        assert called.wait(30)
+        for _ in range(3):
+            pace.run(batch, called.set)
+        may_end.set()
+    assert len(run) == 2
