@@ -17,10 +17,14 @@ from engine.models.base import utcnow
 from engine.models.events import Input, SetAside
 from engine.models.members import Member
 from engine.models.messages import Message
+from engine.models.records import RECORD_MODELS
 from engine.models.tenancy import scope_to
 from engine.outages import MAYBE_OUTAGE
+from engine.records.attributes import RECORD_ATTRIBUTES
+from engine.records.event_types import EVENT_TYPES
 from engine.records.intake import accept
 from engine.records.parsing import parse_events
+from engine.values import END_OF_TIME
 from engine.workflows.drafts import save_document
 from engine.workflows.lifecycle import publish
 from engine.workflows.setup import definitions_of
@@ -173,3 +177,18 @@ def test_a_batch_that_computes_for_longer_than_a_frozen_one_may_still_finishes(s
     session.commit()
     drain(session)
     assert subjects(session) == ["Hi"] * 25
+
+
+@pytest.mark.parametrize("number", [3, 3.0, "3", "03.00", "3E+0"])
+def test_every_attribute_of_a_new_record_is_stored_as_its_type(session, studio, number):
+    samples = {"text": (7, "7"), "number": (number, 3), "money": (number, 3)}
+    samples["timestamp"] = "9999-12-31T00:00:00+05:30", END_OF_TIME
+    for index, (kind, attributes) in enumerate(RECORD_ATTRIBUTES.items()):
+        given = {name: samples[attribute.type] for name, attribute in attributes.items() if attribute.convert}
+        event_type = next(name for name, known in EVENT_TYPES.items() if known.record == kind)
+        stated = {name: written for name, (written, _) in given.items()}
+        store(session, event(event_type, **{kind: {"id": 1, **stated}}), first_id=index)
+        session.commit()
+        drain(session)
+        record = session.scalars(select(RECORD_MODELS[kind])).one()
+        assert {name: getattr(record, name) for name in given} == {name: v for name, (_, v) in given.items()}
