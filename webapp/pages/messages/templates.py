@@ -13,12 +13,12 @@ from engine.models.studios import Template
 from engine.steps.sending import MAX_BODY, MAX_SUBJECT
 from engine.workflows.document import walk
 from engine.workflows.setup import changing_setup, setup_of
-from webapp import access
+from webapp import access, keyed
 from webapp.extensions import session
 from webapp.forms import Form, text_field
 from webapp.pages.editor.composer.details import widest_scope
 from webapp.pages.editor.composer.widget import Composer
-from webapp.responses import done, one_or_404
+from webapp.responses import done
 
 blueprint = access.studio_blueprint("templates", __name__, "/templates")
 
@@ -45,20 +45,13 @@ def new() -> ResponseReturnValue:
 @blueprint.route("/<template_key>/edit", methods=["GET", "POST"])
 @access.admin
 def edit(template_key: str) -> ResponseReturnValue:
-    return _edit(_find(template_key), "Changed")
+    return _edit(keyed.find(Template, template_key), "Changed")
 
 
 @blueprint.post("/<template_key>/delete")
 @access.admin
 def delete(template_key: str) -> ResponseReturnValue:
-    with changing_setup(session(), utcnow()):
-        session().delete(template := _find(template_key))
-    access.audit(f"Deleted the template “{template.name}”")
-    return done(f"Deleted “{template.name}”.", url_for(".index"))
-
-
-def _find(key: str) -> Template:
-    return one_or_404(select(Template).where(Template.key == key))
+    return keyed.delete(Template, template_key, "template")
 
 
 def _live_users() -> dict[str, list[str]]:
