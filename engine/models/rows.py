@@ -13,6 +13,7 @@ from psycopg.types.json import Json as JsonParameter
 from sqlalchemy import Column, Table
 from sqlalchemy.dialects import postgresql
 
+from engine.chunks import chunks
 from engine.database import Connection
 from engine.models.base import Base
 
@@ -20,6 +21,7 @@ M = TypeVar("M", bound=Base)
 
 # Takes a studio and a list of ids. Given the studio as a constant, a plan without statistics reads all its rows.
 BY_IDS = "JOIN (SELECT %s::uuid, unnest(%b::uuid[])) k(studio, id) ON (t.studio_id, t.id) = (k.studio, k.id)"
+_COPIED_AT_ONCE = 20_000  # a statement that waits for rows for long is taken for a frozen one
 _DIALECT = postgresql.dialect()  # type: ignore[no-untyped-call]
 
 
@@ -69,7 +71,7 @@ def column_types(table: Table) -> dict[str, str]:
 
 
 def insert_all(db: Connection, rows: Sequence[Base], on_conflict: str = "") -> None:
-    """Takes plain rows."""
+    """Takes plain rows, whose values have their columns' types."""
     if not rows:
         return
     table = _table(rows[0])
@@ -78,10 +80,11 @@ def insert_all(db: Connection, rows: Sequence[Base], on_conflict: str = "") -> N
         source = f"SELECT {columns} FROM json_populate_recordset(NULL::{table.name}, %s)"
         db.execute(f"INSERT INTO {table.name} ({columns}) {source} {on_conflict}", [as_json(rows)])
         return
-    with db.cursor().copy(f"COPY {table.name} ({columns}) FROM STDIN (FORMAT binary)") as copy:
-        copy.set_types(list(column_types(table).values()))
-        for row in map(astuple, cast(Sequence[msgspec.Struct], rows)):
-            copy.write_row(row)
+    for chunk in chunks(cast(Sequence[msgspec.Struct], rows), _COPIED_AT_ONCE):
+        with db.cursor().copy(f"COPY {table.name} ({columns}) FROM STDIN (FORMAT binary)") as copy:
+            copy.set_types(list(column_types(table).values()))
+            for row in map(astuple, chunk):
+                copy.write_row(row)
 
 
 def update_all(db: Connection, rows: Sequence[Base], columns: Sequence[str] | None = None) -> None:

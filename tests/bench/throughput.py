@@ -1,6 +1,7 @@
 """The no-show workload from the event log to the outbox: beside its rivals, and over many studios."""
 
 import time
+from copy import deepcopy
 from statistics import median
 
 from engine.models.studios import Studio
@@ -38,7 +39,17 @@ def no_show_rate(studio, members_by_studio, lead, booking):
     return JOURNEYS / seconds
 
 
-def on_regulars(studios=1, workflows=1, lead=15, rounds=1):
+def in_own_words(number):
+    """The same work, with a condition and a message that no other studio has."""
+    document = deepcopy(NO_SHOW)
+    match, wait = document["steps"]
+    match["if"] |= {"operator": "lt", "value": 1000 + number}
+    for part in ("subject", "body"):
+        wait["else"][0][part] += f" Studio {number}"
+    return document
+
+
+def on_regulars(studios=1, workflows=1, lead=15, rounds=1, no_show=lambda number: NO_SHOW):
     """The rate of each round. In the first, the workers have yet to load the set-ups."""
     with Installation() as regulars:
         regulars.start()
@@ -50,9 +61,9 @@ def on_regulars(studios=1, workflows=1, lead=15, rounds=1):
             session.flush()
             ids = [studio.id, *(other.id for other in others)]
         each = JOURNEYS // studios
-        for id in ids:
+        for number, id in enumerate(ids):
             studio.add_members(each, PAST_BOOKINGS // JOURNEYS, id)
-            studio.go_live("no-show", NO_SHOW, id)
+            studio.go_live("no-show", no_show(number), id)
             studio.copy_live(id, [BYSTANDERS[n % len(BYSTANDERS)] for n in range(1, workflows)])
         return [no_show_rate(studio, dict.fromkeys(ids, range(each)), lead, str(n)) for n in range(rounds)]
 
@@ -71,11 +82,15 @@ def beside_rivals():
 
 
 def over_many_studios():
-    rates = on_regulars(1, 20, rounds=1 + RUNS), on_regulars(1000, 20, lead=30, rounds=1 + RUNS)
-    for when, rounds in (("first round", slice(1)), ("later rounds", slice(1, None))):
-        one, many = (median(own[rounds]) for own in rates)
+    """The first round of each, and the median of the later ones."""
+    one = on_regulars(1, 20, lead=10, rounds=1 + RUNS)
+    print(f"One studio of 20 workflows: {one[0]:,.0f} journeys/s, then {median(one[1:]):,.0f}")
+    for name, no_show in (("alike", lambda number: NO_SHOW), ("each in its own words", in_own_words)):
+        many = on_regulars(1000, 20, lead=25, rounds=1 + RUNS, no_show=no_show)
+        first, later = many[0], median(many[1:])
         print(
-            f"1,000 studios of 20 workflows, {when}: {many:,.0f} journeys/s ({many / one:.0%} of one's {one:,.0f})"
+            f"1,000 studios, {name}: {first:,.0f} journeys/s ({first / one[0]:.0%}), "
+            f"then {later:,.0f} ({later / median(one[1:]):.0%})"
         )
 
 

@@ -111,7 +111,7 @@ class Text:
         return Rendered("".join(parts), inserted)
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=8192)
 def text_of(source: str) -> Text:
     return Text(source)
 
