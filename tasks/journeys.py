@@ -46,7 +46,9 @@ def dispatch(studio_id: str) -> bool:
 def arm_timers() -> None:
     with session_for() as session:
         arm(raw(session))
-    wake("dispatch_due")  # the one for studios that were listed already may have died with a worker
+    # The wake-up for studios that were listed already may have died with a worker.
+    if first := turns.first(redis_client()):
+        wake("dispatch_due", at=first)
 
 
 @periodic(BEAT_SECONDS, queue="default")

@@ -8,7 +8,7 @@ from time import monotonic, sleep
 from engine.settings import settings
 
 # A stream of single events would otherwise get a batch each, and the workers would starve the web server.
-_SPACING = 0.08
+_SPACING = 0.15
 _STINT = 2  # seconds
 _CALLS, _BETWEEN_CALLS = 4, 0.015
 

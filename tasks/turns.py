@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from uuid import UUID
 
 from redis import Redis
@@ -23,18 +24,23 @@ _TAKE = f"""
     local taken = redis.call('zrangebyscore', KEYS[1], '-inf', ARGV[1], 'limit', 0, ARGV[2])
     if #taken > 0 then redis.call('zrem', KEYS[1], unpack(taken)) end
     return {{taken, {_FIRST} or false}}"""
+_script = lru_cache(Redis.register_script)
 
 
 def add(redis: Redis, due: Mapping[UUID, datetime]) -> datetime | None:
     """When the first is due, if that is now earlier than it was."""
     pairs = [part for studio_id, at in due.items() for part in (str(studio_id), (at - _EPOCH) // _TICK)]
-    return _moment(redis.register_script(_ADD)([_KEY], pairs))
+    return _moment(_script(redis, _ADD)([_KEY], pairs))
 
 
 def take(redis: Redis, now: datetime, most: int) -> tuple[list[UUID], datetime | None]:
     """Those that have been due longest, and when the first of the rest is due."""
-    taken, first = redis.register_script(_TAKE)([_KEY], [(now - _EPOCH) // _TICK, most])
-    return [UUID(studio_id.decode()) for studio_id in taken], _moment(first)
+    taken, rest = _script(redis, _TAKE)([_KEY], [(now - _EPOCH) // _TICK, most])
+    return [UUID(studio_id.decode()) for studio_id in taken], _moment(rest)
+
+
+def first(redis: Redis) -> datetime | None:
+    return _moment(_script(redis, f"return {_FIRST}")([_KEY]))
 
 
 def _moment(score: bytes | None) -> datetime | None:

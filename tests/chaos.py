@@ -41,7 +41,7 @@ WORKFLOWS = {
 
 @dataclass
 class Report:
-    recoveries: list = field(default_factory=list)  # fault, and seconds until a new event's email arrived
+    recoveries: list = field(default_factory=list)  # fault, and seconds until work had resumed
     unknown: int = 0
     lost: int = 0  # of the unknown, those that never arrived
 
@@ -90,17 +90,29 @@ class Chaos:
                 self.calm.wait(seconds * size / journeys)
 
     def strike(self, fault, number):
-        """Returns the seconds from the fault until a new event has led to an email."""
+        """Returns the seconds from the fault until work has resumed in every studio."""
+        if fault == "freeze_worker":
+            self.thaw_all()  # with every worker frozen, nothing could resume
         started = time.monotonic()
         getattr(self, fault)()
-        probes = [
-            {"id": f"probe-{number}-{n}", "type": "custom.probe", "member": member(f"probe-{number}-{n}")}
-            for n in range(3)
-        ]
-        with self.regulars.api(self.keys[0]) as api:
-            self.post(api, probes)
-        wait_until(lambda: any(mail.to.startswith(f"probe-{number}-") for mail in self.sink.received), 120)
+        for studio, api_key in enumerate(self.keys):
+            ids = [f"probe-{number}-{studio}-{n}" for n in range(3)]
+            with self.regulars.api(api_key) as api:
+                self.post(api, [{"id": id, "type": "custom.probe", "member": member(id)} for id in ids])
+        wait_until(lambda: self.has_resumed(number), 120, pause=0.1)
         return time.monotonic() - started
+
+    def has_resumed(self, number):
+        """A new event has reached the outbox, and its email or one ahead of it in the queue has gone since."""
+        with suppress(psycopg.OperationalError):
+            return (
+                self.regulars.sql(
+                    """SELECT max(m.sent_at) FILTER (WHERE m.status = 'sent') >= min(m.created_at) FILTER (
+                       WHERE m.subject = 'Probe' AND m.body LIKE %s) FROM messages m GROUP BY m.studio_id""",
+                    [f"Hello probe-{number}-%"],
+                )
+                == [(True,)] * STUDIOS
+            )
 
     def one(self, kind):
         return self.random.choice(
@@ -113,7 +125,6 @@ class Chaos:
         self.one("worker").kill()
 
     def freeze_worker(self):
-        self.thaw_all()  # with every worker frozen, nothing could resume
         (worker := self.one("worker")).suspend()
         self.thaws.append(Timer(FREEZE_SECONDS, worker.resume))
         self.thaws[-1].start()

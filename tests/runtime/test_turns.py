@@ -24,10 +24,12 @@ def test_a_studio_is_listed_once_for_its_earliest_work(redis):
     studio = uuid4()
     assert [turns.add(redis, {studio: at}) for at in (NOW, NOW, LATER, EARLIER)] == [NOW, None, None, EARLIER]
     assert turns.take(redis, LATER, 10) == ([studio], None)
+    assert turns.first(redis) is None
 
 
 def test_those_due_longest_are_taken_first_and_none_early(redis):
     first, second, third = uuid4(), uuid4(), uuid4()
     assert turns.add(redis, {second: NOW, third: LATER, first: EARLIER}) == EARLIER
+    assert turns.first(redis) == EARLIER
     taken = [turns.take(redis, NOW, 1) for _ in range(3)]
     assert taken == [([first], NOW), ([second], LATER), ([], LATER)]
