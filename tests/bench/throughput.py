@@ -83,7 +83,7 @@ def beside_rivals():
 
 def over_many_studios():
     """The first round of each, and the median of the later ones."""
-    one = on_regulars(1, 20, lead=10, rounds=1 + RUNS)
+    one = on_regulars(1, 20, lead=25, rounds=1 + RUNS)
     print(f"One studio of 20 workflows: {one[0]:,.0f} journeys/s, then {median(one[1:]):,.0f}")
     for name, no_show in (("alike", lambda number: NO_SHOW), ("each in its own words", in_own_words)):
         many = on_regulars(1000, 20, lead=25, rounds=1 + RUNS, no_show=no_show)
