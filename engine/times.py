@@ -16,6 +16,7 @@ from engine.text import counted, listed
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
 DAY = timedelta(days=1)
+INSTANT = timedelta(microseconds=1)
 _TEN_YEARS_IN_DAYS = 3653
 
 _Count = Annotated[int, Field(ge=0, le=10**9)]

@@ -17,6 +17,7 @@ MAX_ID = 255
 TRILLION = 10**12
 # Booking systems write "never" as the year 9999; this leaves room to add a duration to it.
 END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
+START_OF_TIME = datetime.min.replace(tzinfo=UTC)
 
 KEY = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")

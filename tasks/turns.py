@@ -1,14 +1,16 @@
 """The studios that have work coming, in Redis, by when it is due. Each is listed once, for its earliest."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import lru_cache
 from uuid import UUID
 
 from redis import Redis
 
+from engine.times import INSTANT
+
 _KEY = "studios:due"
-_EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _FIRST = "redis.call('zrange', KEYS[1], 0, 0, 'withscores')[2]"
 # ZADD's own LT needs Redis 6.2.
 _ADD = f"""
@@ -29,13 +31,13 @@ _script = lru_cache(Redis.register_script)
 
 def add(redis: Redis, due: Mapping[UUID, datetime]) -> datetime | None:
     """When the first is due, if that is now earlier than it was."""
-    pairs = [part for studio_id, at in due.items() for part in (str(studio_id), (at - _EPOCH) // _TICK)]
+    pairs = [part for studio_id, at in due.items() for part in (str(studio_id), (at - _EPOCH) // INSTANT)]
     return _moment(_script(redis, _ADD)([_KEY], pairs))
 
 
 def take(redis: Redis, now: datetime, most: int) -> tuple[list[UUID], datetime | None]:
     """Those that have been due longest, and when the first of the rest is due."""
-    taken, rest = _script(redis, _TAKE)([_KEY], [(now - _EPOCH) // _TICK, most])
+    taken, rest = _script(redis, _TAKE)([_KEY], [(now - _EPOCH) // INSTANT, most])
     return [UUID(studio_id.decode()) for studio_id in taken], _moment(rest)
 
 
@@ -44,4 +46,4 @@ def first(redis: Redis) -> datetime | None:
 
 
 def _moment(score: bytes | None) -> datetime | None:
-    return _EPOCH + float(score) * _TICK if score else None
+    return _EPOCH + float(score) * INSTANT if score else None

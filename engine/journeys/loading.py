@@ -46,17 +46,15 @@ def load_states(
         keys = list(key_set)
         for (member_id, record_id), record in zip(keys, batch.records(kind, keys), strict=True):
             states[member_id].records[kind, record_id] = record
-    if any(tenant.setup.schedules for tenant in batch.tenants.values()):
-        _load_dated_records(batch, states)
+    _load_dated_records(batch, states)
     return states
 
 
 def _load_dated_records(batch: Batch, states: dict[UUID, MemberState]) -> None:
     holders = defaultdict(list)
     for member_id, state in states.items():
-        for kind in {schedule.trigger.record for schedule in state.tenant.setup.schedules}:
-            if kind:
-                holders[kind].append(member_id)
+        for kind in state.tenant.setup.dated_kinds:
+            holders[kind].append(member_id)
     for kind, member_ids in holders.items():
         query = "WHERE member_id = ANY(%b) ORDER BY external_id"
         for dated in fetch(batch.db, RECORD_MODELS[kind], query, [member_ids]):

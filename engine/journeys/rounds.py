@@ -1,7 +1,7 @@
 """Claims members who have something due, and runs them as one batch in one transaction."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime
 from uuid import UUID
 
@@ -20,7 +20,7 @@ from engine.models.members import Member
 from engine.models.rows import as_json, columns_of, fetch, plain
 from engine.models.tenancy import studio_id_of
 from engine.records.intake import wait_for_arrivals
-from engine.workflows.setup import hold_setup
+from engine.workflows.setup import Setup, hold_setup
 
 BATCH_SIZE = 1000
 # With few members each may bring more inputs, but none may keep a batch open for long.
@@ -56,15 +56,23 @@ class Round:
 
     def run(self, members: list[Member], then: Then | None = None) -> int:
         """Returns how many inputs it took. With `then`, takes them all and does that for each member after."""
-        most = None if then else inputs_each(self.size, len(members))
-        return run_batch(self.batch, members, self.now, self.timers_until, most, then)
+        most = None if then else _inputs_each(self.size, len(members))
+        return _run_batch(self.batch, members, self.now, self.timers_until, most, then)
 
 
-def inputs_each(size: int, members: int) -> int:
+def run_due(db: Connection, setups: Mapping[UUID, Setup], now: datetime, timers_until: datetime) -> int:
+    """One batch of the studios whose set-ups the caller holds. Returns its number of members."""
+    if members := claim_due(db, list(setups), now, timers_until, BATCH_SIZE):
+        batch = Batch(db, setups.values(), load_downtime(db, now))
+        _run_batch(batch, members, now, timers_until, _inputs_each(BATCH_SIZE, len(members)))
+    return len(members)
+
+
+def _inputs_each(size: int, members: int) -> int:
     return 1 if size == 1 else min(_MOST_INPUTS_OF_ONE, size * _INPUTS_PER_SLOT // members)
 
 
-def run_batch(
+def _run_batch(
     batch: Batch,
     members: list[Member],
     now: datetime,

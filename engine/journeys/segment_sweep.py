@@ -7,7 +7,6 @@ from uuid import UUID
 from sqlalchemy.orm import Session
 
 from engine.conditions.queries import StudioQuery
-from engine.conditions.sql import compiled
 from engine.database import Connection, raw
 from engine.records.intake import look_again
 from engine.workflows.setup import Setup, setup_of
@@ -19,19 +18,11 @@ def top_of_hour(moment: datetime) -> datetime:
     return moment.replace(minute=0, second=0, microsecond=0)
 
 
-def timed_segments(setup: Setup) -> list[str]:
-    return [
-        key
-        for key, condition in setup.watched_segments.items()
-        if compiled(condition, setup.definitions).changes_with_time
-    ]
-
-
 def first_drift(db: Connection, setup: Setup, moments: Sequence[datetime]) -> dict[UUID, datetime]:
     """For each member, the first of these moments at which their noted segments would be out of date."""
     drift: dict[UUID, datetime] = {}
-    for key in timed_segments(setup):
-        for member_id, moment in StudioQuery(db, setup.watched_segments[key], setup.definitions, moments).run(
+    for key, condition in setup.timed_segments.items():
+        for member_id, moment in StudioQuery(db, condition, setup.definitions, moments).run(
             "SELECT m.id, min(m.now) FROM {source} WHERE m.known AND {test} <> (%(key)s = ANY(m.segments)) GROUP BY 1",
             key=key,
         ):

@@ -11,11 +11,9 @@ from uuid import UUID
 from sqlalchemy.orm import Session
 
 from engine.database import Connection, begin_keyed_work, raw
-from engine.journeys.batch import Batch
 from engine.journeys.dispatch import commit_batch, undo
-from engine.journeys.downtime import load_downtime
-from engine.journeys.due import claim_due, count_due
-from engine.journeys.rounds import BATCH_SIZE, PATIENCE, inputs_each, run_batch
+from engine.journeys.due import count_due
+from engine.journeys.rounds import BATCH_SIZE, PATIENCE, run_due
 from engine.records.intake import Clock, without_arrivals
 from engine.workflows.setup import hold_free_setups
 
@@ -37,15 +35,13 @@ def dispatch_together(session: Session, studio_ids: list[UUID], clock: Clock) ->
         begin_keyed_work(db, PATIENCE)
         small, busy = _choose(db, studio_ids, now)
         setups = hold_free_setups(db, without_arrivals(db, small))
-        if members := claim_due(db, list(setups), now, now, BATCH_SIZE):
-            batch = Batch(db, setups.values(), load_downtime(db, now))
-            run_batch(batch, members, now, now, inputs_each(BATCH_SIZE, len(members)))
+        members = run_due(db, setups, now, now)
         commit_batch(session)
     except Exception as error:
         undo(session, error)
         log.warning("A shared batch raised %s, so its studios run one by one", type(error).__name__)
         return Shared(0, studio_ids)
-    return Shared(len(members), busy + [studio_id for studio_id in small if studio_id not in setups])
+    return Shared(members, busy + [studio_id for studio_id in small if studio_id not in setups])
 
 
 def _choose(db: Connection, studio_ids: list[UUID], now: datetime) -> tuple[list[UUID], list[UUID]]:

@@ -1,7 +1,7 @@
 """One member in memory: their clock, records and unfinished journeys, and the ways to ask and to write."""
 
 from collections import deque
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -21,9 +21,9 @@ from engine.models.members import Member
 from engine.models.records import Record
 from engine.models.rows import plain
 from engine.records.event_types import counts_as
+from engine.values import START_OF_TIME
 
 _EventRow, _HistoryRow = plain(Event), plain(HistoryRow)
-_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 class Cause(NamedTuple):
@@ -38,7 +38,7 @@ class MemberState:
     def __init__(self, batch: Batch, member: Member) -> None:
         self.batch, self.tenant = batch, batch.tenants[member.studio_id]
         self.member = member
-        self.now = _LONG_AGO
+        self.now = START_OF_TIME
         self.trips = OpenTrips()
         self.touched: set[Trip] = set()
         # By kind and id; None for one that is known not to exist yet.
@@ -55,9 +55,8 @@ class MemberState:
         return self.tenant.definitions.zone_of(self.member)
 
     def record_of(self, sighting: Sighting) -> Record | None:
-        return (
-            self.records[sighting.kind, sighting.record_id] if sighting.kind and sighting.record_id else None
-        )
+        key = sighting.record_key
+        return self.records[key] if key else None
 
     async def load_record(self, sighting: Sighting) -> None:
         if (key := sighting.record_key) and key not in self.records:
@@ -150,10 +149,9 @@ class MemberState:
 
     async def leave_lapsed_segments(self) -> None:
         """Called before an event, which may bring back someone whom no sweep has yet seen leave."""
+        timed = self.tenant.setup.timed_segments
         for key in self.member.segments:
-            condition = self.tenant.setup.watched_segments.get(key)
-            timed = condition and compiled(condition, self.tenant.definitions).changes_with_time
-            if condition and timed and not (await self.test(condition, self.facts())).holds:
+            if key in timed and not (await self.test(timed[key], self.facts())).holds:
                 self.member.segments = [other for other in self.member.segments if other != key]
                 self.batch.touch(self.member)
 

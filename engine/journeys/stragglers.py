@@ -5,6 +5,7 @@ from operator import attrgetter
 
 from engine.database import Connection, begin_keyed_work
 from engine.insight.counting.recounts import new_tally
+from engine.journeys.rounds import PATIENCE
 from engine.models.journeys import HistoryRow, Journey
 from engine.models.messages import Message
 from engine.models.rows import BY_IDS, fetch, insert_all, plain, update_all
@@ -20,7 +21,7 @@ _SETTLED = """
 
 def note_stragglers(db: Connection) -> bool:
     """For every studio. True if more may remain."""
-    begin_keyed_work(db, patience=8)
+    begin_keyed_work(db, PATIENCE)
     journeys, by_studio, rows = fetch(db, Journey, _SETTLED, [_AT_ONCE]), attrgetter("studio_id"), []
     for studio_id, group in groupby(sorted(journeys, key=by_studio), by_studio):
         tally, by_message = new_tally(db, studio_id), {journey.message_id: journey for journey in group}

@@ -13,6 +13,7 @@ from cachetools import LRUCache
 from sqlalchemy.orm import Session
 
 from engine.conditions.facts import Scope
+from engine.conditions.sql import compiled
 from engine.conditions.syntax import check_condition
 from engine.database import Connection, Lock, lock_studio, raw, try_lock_studios, wake_after_commit
 from engine.definitions import Definitions, load_definitions
@@ -120,6 +121,20 @@ class Setup:
             for part in (document["trigger"], *document.get("exit_on", ()), *walk(document["steps"]))
         }
         return {key: segment.condition for key, segment in segments.items() if key in keys}
+
+    @cached_property
+    def timed_segments(self) -> dict[str, Json]:
+        """Those of the watched segments that time alone can move a member into or out of."""
+        return {
+            key: condition
+            for key, condition in self.watched_segments.items()
+            if compiled(condition, self.definitions).changes_with_time
+        }
+
+    @cached_property
+    def dated_kinds(self) -> set[str]:
+        """The kinds of record whose dates a schedule reads."""
+        return {schedule.trigger.record for schedule in self.schedules if schedule.trigger.record}
 
     @cached_property
     def schedules(self) -> list[Schedule]:

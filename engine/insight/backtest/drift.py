@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 from engine.conditions.facts import Facts
 from engine.conditions.sql import compiled, reached_state_at
 from engine.conditions.syntax import Comparison, comparisons_in
-from engine.journeys.segment_sweep import HOUR, timed_segments, top_of_hour
+from engine.journeys.segment_sweep import HOUR, top_of_hour
 from engine.times import DAY, Duration, local_day, start_of
 from engine.workflows.setup import Setup
 
@@ -104,7 +104,7 @@ class Watch:
 def watches_of(setup: Setup) -> list[Watch]:
     comparisons = (
         Comparison.of(raw, setup.definitions)
-        for key in timed_segments(setup)
+        for key in setup.timed_segments
         for source in compiled(setup.watched_segments[key], setup.definitions).sources
         for raw in comparisons_in(source)
     )

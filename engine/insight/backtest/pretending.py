@@ -1,6 +1,6 @@
 """Made-up events for a rehearsal, modelled on the member's own latest records."""
 
-from datetime import UTC, datetime, time, timedelta
+from datetime import time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +12,7 @@ from engine.records.attributes import RECORD_ATTRIBUTES
 from engine.steps.patterns import EventPattern, Trigger
 from engine.text import fold
 from engine.times import DAY, local_day, local_moment
+from engine.values import START_OF_TIME
 
 _EXAMPLES: dict[str, Json] = {
     "booking": {"class_name": "Example class"},
@@ -30,7 +31,6 @@ _BEGINNINGS = {
     "membership": "membership.started",
 }
 _BEGINS_ITSELF = ("waitlist.joined", "payment.succeeded", "review.submitted", *_BEGINNINGS.values())
-_NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 def pretend(state: MemberState, pattern: EventPattern, record_id: str | None) -> list[Event]:
@@ -62,7 +62,7 @@ def pretend(state: MemberState, pattern: EventPattern, record_id: str | None) ->
 
 def _attributes(state: MemberState, kind: str, pattern: EventPattern) -> Json:
     theirs = (record for (its_kind, _), record in state.records.items() if record and its_kind == kind)
-    latest: Any = max(theirs, key=lambda record: record.state_at or _NEVER, default=None)
+    latest: Any = max(theirs, key=lambda record: record.state_at or START_OF_TIME, default=None)
     stated = dict(_EXAMPLES[kind])
     for name, attribute in RECORD_ATTRIBUTES[kind].items():
         if attribute.convert and attribute.type == "timestamp":

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
@@ -21,6 +20,7 @@ from engine.models.messages import Message
 from engine.models.records import RECORD_MODELS, Record
 from engine.models.rows import insert_all, plain
 from engine.models.workflows import Workflow
+from engine.values import START_OF_TIME
 from engine.workflows.setup import LiveWorkflow, Setup
 
 _RECORD_TABLES = {model.__tablename__: model.__table__ for model in RECORD_MODELS.values()}
@@ -30,7 +30,7 @@ _MessageRow, _RefusalRow = plain(Message), plain(Refusal)
 
 def setup_with_only(workflow: Workflow, document: Json, definitions: Definitions) -> Setup:
     """As if this checked document had always been live, and no other."""
-    always = [(datetime.min.replace(tzinfo=UTC), "active")]
+    always = [(START_OF_TIME, "active")]
     live = LiveWorkflow(workflow.id, workflow.key, workflow.name, "active", 0, document, always)
     # The shared cache of compiled conditions is only for those that live as long as it does.
     return Setup(replace(definitions, compiled={}), {workflow.id: live})

@@ -1,7 +1,7 @@
 """When a replay has to check a member's segments, and when the answer is plain without asking."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from heapq import heappop, heappush
 from typing import Any
 
@@ -10,9 +10,9 @@ from engine.journeys.segment_sweep import HOUR
 from engine.journeys.state import MemberState
 from engine.models.base import Json
 from engine.times import Duration
+from engine.values import START_OF_TIME
 from engine.workflows.setup import Setup
 
-_NEVER = datetime.min.replace(tzinfo=UTC)
 _VISIT, _ACTIVITY = "member.last_visit_at", "member.last_active_at"
 
 
@@ -65,13 +65,13 @@ class Sweeps:
             _VISIT: visit.checked_in_at if visit and visit.state == "attended" else None,
         }
         return min(
-            max((at + length for name, length in bars.items() if (at := times[name])), default=_NEVER)
+            max((at + length for name, length in bars.items() if (at := times[name])), default=START_OF_TIME)
             for bars in self._rules.bars
         )
 
     def next_due(self, state: MemberState, horizon: datetime, until: datetime) -> datetime | None:
         """The next check, if it may be due by `horizon`. `until` is the end of the replay."""
-        outside_until = _NEVER if state.member.segments else self.outside_until(state)
+        outside_until = START_OF_TIME if state.member.segments else self.outside_until(state)
         if outside_until > horizon:
             return None
         self._plan(state, until)

@@ -1,6 +1,6 @@
 """Runs one studio's engine and outbox on a clock that jumps to whatever is due next. It never commits."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -8,14 +8,14 @@ from sqlalchemy.orm import Session
 from engine.database import raw
 from engine.journeys.due import next_work
 from engine.journeys.rounds import BATCH_SIZE, Round
-from engine.journeys.segment_sweep import HOUR, first_drift, timed_segments, top_of_hour
+from engine.journeys.segment_sweep import HOUR, first_drift, top_of_hour
 from engine.messages.delivery.outbox import CHANNELS, Result, claim, next_sending, settle
 from engine.models.messages import PREVIEW
 from engine.models.tenancy import studio_id_of
 from engine.records.intake import look_again
+from engine.times import INSTANT
 from engine.workflows.setup import setup_of
 
-INSTANT = timedelta(microseconds=1)
 _HOURS_AT_ONCE = 24 * 14
 
 
@@ -87,7 +87,7 @@ class VirtualTime:
         setup = setup_of(self.session)
         # Workers that have missed any sweeps make one when they are back.
         hour = max(top_of_hour(self._swept_at) + HOUR, top_of_hour(self.down_until))
-        while hour <= until and timed_segments(setup):
+        while hour <= until and setup.timed_segments:
             hours = [at for step in range(_HOURS_AT_ONCE) if (at := hour + step * HOUR) <= until]
             hours[0] = max(hours[0], self.down_until)
             if drift := first_drift(self.db, setup, hours):
