@@ -17,6 +17,7 @@ OPEN_TO_LIMITED = {
     "enrolling.choose_for_member",
     "classes",
     "group_messages",
+    "groups",
     "ticked_members",
     "events.index",
     "events.show",

@@ -73,6 +73,7 @@ def make_samples(session):
         "notice_id": _busy_connection(session),
         "image_files:studio_id": studio.id,
         "extension": "png",
+        "group_name": "leads",
         "user_id": small("user_id"),
         "task_id": session.scalar(select(StaffTask.id).filter_by(done_at=None).limit(1)),
         "api_key": create_api_key(session, "Benchmark", "Mara"),

@@ -111,6 +111,7 @@ CONSTANTS = {
     "hook_path": "v1/batch",
     "notices:action": "retry",
     "extension": "png",
+    "group_name": "leads",
     "provider_kind": "smtp",
     "studio_id": uuid4(),
     "tasks:change": "take",

@@ -9,6 +9,7 @@ from engine.reports import leads
 from engine.services.inbox.personal_messages import send_personal
 from tests.support.admin import assert_accessible
 from tests.support.desk import words
+from tests.support.groups import exported
 from tests.support.locations import downtown_staff
 from tests.support.story import booking, email, event, flow, person
 
@@ -63,6 +64,26 @@ def test_the_page_and_the_api_work_stages_out_from_records(funnel, staff, api, o
     assert listed(staff, "location=uptown") == ["ana"] and other_api("GET /leads")["total"] == 0
     rows = [words(row) for row in staff.page("/leads?show=sources").select("tbody tr")]
     assert [row.lower() for row in rows] == ["not known 7 2 2 1 1 1 14%", "instagram 2 1 0 0 0 1 50%"]
+
+
+def test_a_stage_lists_and_exports_the_same_members_by_page_file_and_api(funnel, owner, api, session):
+    address = owner.page("/leads?show=bought").select_one("form[action*='/groups/']")["action"]
+    rows = exported(owner, session, address)
+    assert sorted((row["id"], row["Source"], row["Stage"]) for row in rows) == [
+        ("hal", "Instagram", "Bought"),
+        ("ivy", "Not known", "Bought"),
+    ]
+    assert sorted(words(one) for one in owner.page("/groups/leads?stage=bought").select(".title-link")) == [
+        "Hal",
+        "Ivy",
+    ]
+    first = api("GET /groups/leads/members?stage=bought&limit=1")
+    [second] = api(f"GET /groups/leads/members?stage=bought&cursor={first['next']}")["items"]
+    assert {first["items"][0]["id"], second["id"]} == {"hal", "ivy"} and second["details"][
+        "stage"
+    ] == "Bought"
+    assert "“stage” must be" in api("GET /groups/leads/members?stage=sold", status=422)["errors"][0]["detail"]
+    api("GET /groups/nobody/members", status=404)
 
 
 def test_the_page_says_when_it_counts_only_the_newest(funnel, staff, monkeypatch):

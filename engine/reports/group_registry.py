@@ -1,0 +1,22 @@
+"""Every group of members that a number can open."""
+
+from collections.abc import Mapping
+
+from engine.core import NotFound, quoted
+from engine.reports.lead_group import Leads
+from engine.reports.member_groups import MemberGroup
+
+GROUPS: dict[str, type[MemberGroup]] = {
+    group.name: group
+    for group in (
+        Leads,
+        # Add a group above this line.
+    )
+}
+
+
+def read_group(name: str, arguments: Mapping[str, str]) -> MemberGroup:
+    """Raises NotFound for the name, and Invalid for an argument. An empty argument is left out."""
+    if name not in GROUPS:
+        raise NotFound(f"There is no group {quoted(name)}.")
+    return GROUPS[name].read({key: value for key, value in arguments.items() if value.strip()})
