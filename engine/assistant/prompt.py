@@ -36,6 +36,7 @@ they are, changing only the words in them that she asks you to.
 - Use `service` only for messages about a member's own booking, payment or membership, never for promotion.
 - `once` is for what happens once in a member's life; `every_time` for each booking, purchase or yearly date.
 - Coming to a class is `booking.attended`. Counts include the triggering record.
+- An `exit_on` entry for what the workflow is meant to bring about, such as a purchase, names a `goal`.
 - To ask by text, `send_sms`, then `wait_for` `message.replied`, and split inside its `then`.
 - Few systems send `booking.no_show`, so wait for `booking.attended` with `same_record` true, and use `else`.
 - `wait_for` never counts the triggering event itself. To wait for another visit or booking, give `same_record` \

@@ -5,13 +5,15 @@ from datetime import datetime
 from engine.core.values import END_OF_TIME
 from engine.journeys.active_journey import ActiveJourney
 from engine.journeys.error_groups import error_group_of
+from engine.journeys.goals import reach_goal
+from engine.journeys.history import GOAL
 from engine.journeys.history_waits import ENTERED_EARLY, wait_for_history
 from engine.journeys.member_state import MemberState
 from engine.journeys.step_context import BatchStepContext
 from engine.journeys.undoing import UndoableContext
 from engine.models import Event, Json
 from engine.workflows.document import Node
-from engine.workflows.journey_state import JourneyState, Timeout
+from engine.workflows.journey_state import EventRef, JourneyState, Timeout
 from engine.workflows.steps.base import Error, Exit, Go, Park, StepOutcome
 from engine.workflows.steps.delays import Delay
 from engine.workflows.steps.staff_task import TASK
@@ -132,10 +134,19 @@ def _fail(state: MemberState, active: ActiveJourney, reason: str) -> None:
     state.log(active, "errored", {"reason": reason})
 
 
-def complete(state: MemberState, active: ActiveJourney) -> None:
+def complete(state: MemberState, active: ActiveJourney, reason: str | None = None) -> None:
     active.journey.step_id = None
     state.studio.tally.add_dated(active.workflow.id, state.now, "completed")
-    _finish(state, active, "completed")
+    _finish(state, active, "completed", reason)
+
+
+def end_by_rule(state: MemberState, active: ActiveJourney, event: Event, detail: Json) -> None:
+    """Ends the journey for an event that met an exit rule. If the rule is a goal, the journey completes."""
+    if name := detail.pop("goal", None):
+        state.log(active, "goal", reach_goal(state, active, name, EventRef.of(event)) | detail)
+        complete(state, active, GOAL)
+    else:
+        end(state, active, "exit_event", detail)
 
 
 def end(state: MemberState, active: ActiveJourney, reason: str, detail: Json | None = None) -> None:

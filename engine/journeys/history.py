@@ -1,6 +1,8 @@
 """The codes in a journey's history and in refusals, with the words for each."""
 
 FORGOTTEN = "forgotten"
+# The reason of a journey that an exit rule completed, and of the message that this cancelled.
+GOAL = "goal"
 
 # HistoryRow.outcome. A message with a wait has two rows: "sent" or "skipped", then "then" or "else".
 OUTCOMES = {
@@ -17,7 +19,7 @@ OUTCOMES = {
     "left_for_now": "Left the workflow, until a late report came",
     "arrived_late": "Went back, as it had happened in time after all. What had followed was withdrawn",
     "already_done": "Not repeated, as an earlier version had done it",
-    "goal": "Reached a goal",  # detail: name, again
+    "goal": "Reached a goal",  # detail: name, again, amount, and from an exit rule as for "exited"
     "exited": "Left the workflow",  # detail: reason, and saw, event, rule (its place in exit_on) or actor
     "errored": "Stopped by an error",  # detail: reason
     "rewound": "Went back to wait, as the time had moved",
@@ -34,6 +36,7 @@ EXIT_REASONS = {
     "rejected": "met a condition for leaving",
     "exit_step": "reached an exit step",
     "exit_event": "did something that ends this workflow",
+    GOAL: "reached the workflow’s goal",
     "not_new": "older records showed that they were not a new member",
     "history_differs": "their history, once it had loaded, showed that the trigger did not apply to them",
     "history_missing": "their history had still not loaded after 48 hours",

@@ -9,7 +9,7 @@ from msgspec import convert
 
 from engine.core import DAY, Connection
 from engine.journeys.active_journey import NO_LONGER_NEW, ActiveJourney
-from engine.journeys.advancing import advance, end, end_if_cancelled, go_to
+from engine.journeys.advancing import advance, end, end_by_rule, end_if_cancelled, go_to
 from engine.journeys.member_state import MemberState, Origin
 from engine.journeys.reacting import exit_by
 from engine.journeys.turns import TOOK_TURN
@@ -120,12 +120,12 @@ async def _end_if_over(state: MemberState, active: ActiveJourney, moved: set[UUI
         return end(state, active, "not_new")
     if end_if_cancelled(state, active):
         return None
-    for ending in settings.exit_on:
+    for _, ending in active.graph.exit_rules:
         for event in await state.past_events(ending.event, trigger.occurred_at):
             ref = EventRef.of(event)
             is_own_cause = (ref.type, ref.record_key) == (trigger.type, trigger.record_key)
             if (event.id in moved) != (active.journey.id in moved) and not is_own_cause:
                 await state.load_record(ref)
                 if detail := await exit_by(state, active, event):
-                    return end(state, active, "exit_event", detail)
+                    return end_by_rule(state, active, event, detail)
     return None

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from engine.events.event_types import record_kind, types_of
 from engine.journeys.active_journey import MARKETING, ActiveJourney
-from engine.journeys.advancing import advance, end, end_if_cancelled, rewind_if_moved
+from engine.journeys.advancing import advance, end, end_by_rule, end_if_cancelled, rewind_if_moved
 from engine.journeys.entry import start_journeys
 from engine.journeys.late_events import overturn_timeouts
 from engine.journeys.member_state import MemberState
@@ -57,7 +57,7 @@ async def _end_journeys(state: MemberState, event: Event, record_id: str | None)
         elif cancelled and active.concerns(cancelled) and end_if_cancelled(state, active):
             continue
         elif settings.exit_on and not event.ignored and (detail := await exit_by(state, active, event)):
-            end(state, active, "exit_event", detail)
+            end_by_rule(state, active, event, detail)
 
 
 async def exit_by(state: MemberState, active: ActiveJourney, event: Event) -> Json | None:
@@ -71,19 +71,21 @@ async def exit_by(state: MemberState, active: ActiveJourney, event: Event) -> Js
         return None  # it is the booking that the journey was enrolled for
     if active.memory.is_anothers_answer(event) and _links_to(active, event.subject):
         return None
-    for index, ending in enumerate(active.graph.settings.exit_on):
+    for index, ending in active.graph.exit_rules:
         if event.type == "date.reached":
             fits = ending.event == event.type and event.exit_index == index
         else:
             fits = ending.fits(event)
-        if fits and not ending.condition:
-            return {"event": event.type, "event_id": event.id}
-        if fits and ending.condition:
-            if active.memory.answers_another_text(event, active.journey.message_id):
-                continue  # a "no" to another question says nothing about this one
-            holds, saw = await state.evaluate(ending.condition, state.facts(EventRef.of(event), active))
-            if holds:
-                return {"event": event.type, "event_id": event.id, "rule": index, "saw": saw}
+        if not fits:
+            continue
+        detail = {"event": event.type, "event_id": event.id, **({"goal": ending.goal} if ending.goal else {})}
+        if not ending.condition:
+            return detail
+        if active.memory.answers_another_text(event, active.journey.message_id):
+            continue  # a "no" to another question says nothing about this one
+        holds, saw = await state.evaluate(ending.condition, state.facts(EventRef.of(event), active))
+        if holds:
+            return detail | {"rule": index, "saw": saw}
     return None
 
 

@@ -13,6 +13,7 @@ from engine.content.text import Rendered, text_of
 from engine.content.timetable import Timetable
 from engine.journeys.active_journey import ActiveJourney
 from engine.journeys.batched_queries import BatchedQuery
+from engine.journeys.goals import reach_goal
 from engine.journeys.holds.check_in_waits import held_deadline
 from engine.journeys.member_state import MemberState, Origin
 from engine.journeys.teammates import find_teammates
@@ -119,10 +120,8 @@ class BatchStepContext:
         self.memory.done.append(self.step_id)
         self.memory.fired.clear()
 
-    def convert(self) -> None:
-        if not self.journey.converted_at:
-            self.journey.converted_at = self.now
-            self.state.studio.tally.add_dated(self.journey.workflow_id, self.now, "converted")
+    def reach_goal(self, name: str, met_by: EventRef | None) -> Json:
+        return reach_goal(self.state, self.active, name, met_by)
 
     def add(self, model: type[Row], **columns: Any) -> Row:
         row = plain(model)(

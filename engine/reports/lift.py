@@ -68,7 +68,11 @@ def _lift(
         for arm, outcomes, members in outcomes_so_far(db, workflow_id, experiment.key):
             for measure, amount in outcome_sums(arm, outcomes):
                 sums[measure] += amount * members
-    for name in ("goal", "opened", "clicked") if experiment.step_id else ("visits", "spend"):
+    always = ("goal", "opened", "clicked") if experiment.step_id else ("visits", "spend")
+    once_met = "goal_amount" if experiment.step_id else "goal"
+    for name in (*always, once_met):
         a, b = group("a", name), group("b", name)
+        if name == once_met and not (a.nonzero or b.nonzero):
+            continue
         lift.differences[name] = MeanDifference(a, b, None) if lift.provisional else compare(a, b)
     return lift

@@ -18,7 +18,7 @@ from engine.core import raw, utcnow
 from engine.delivery.delivery_status import why_waiting
 from engine.delivery.routes import route_states
 from engine.events.event_types import event_type
-from engine.journeys.history import EXIT_REASONS, OUTCOMES, REFUSALS, SKIP_REASONS
+from engine.journeys.history import EXIT_REASONS, GOAL, OUTCOMES, REFUSALS, SKIP_REASONS
 from engine.journeys.holds.registry import HOLD_KINDS
 from engine.models import (
     PREVIEW,
@@ -33,6 +33,7 @@ from engine.models import (
     WorkflowVersion,
     rows_by_id,
     show,
+    show_money,
 )
 from engine.models.location_limits import limited_to
 from engine.models.tasks import TASK_OUTCOMES
@@ -177,7 +178,7 @@ class VersionWording:
                 reason = SKIP_REASONS.get(detail.get("reason", ""), detail.get("reason"))
                 return f"Did not {_lower(_send_sentence(step, sentence, message))}", f"Because {reason}."
             case "goal":
-                return f"Reached the goal “{detail.get('name')}”", None
+                return self._goal_words(detail)
             case "exited":
                 return f"Left: {_exit_words(detail)}", sentence if step and step.family == "branch" else None
             case "errored":
@@ -187,11 +188,21 @@ class VersionWording:
                 return f"{plain}: {_lower(title)}", None
             case "moved":
                 return f"Moved to version {row.version}{by and ', published' + by}", None
+            case "forgotten" if detail.get("reason") == GOAL:
+                return plain, "It ended when they reached its goal."
             case "forgotten":
                 return plain, f"It ended early: {_exit_words(detail)}." if "reason" in detail else None
             case "already_done" | "rewound":
                 return plain, sentence
         return plain + by, None
+
+    def _goal_words(self, detail: Json) -> tuple[str, str | None]:
+        paid = (
+            f", paying {show_money(detail['amount'], self.definitions.studio)}" if "amount" in detail else ""
+        )
+        known = event_type(detail.get("event", ""))
+        why = f"This workflow is complete when a member {known.phrase}." if known else None
+        return f"Reached the goal “{detail.get('name')}”{paid}", why
 
     def _delay_note(self, message: Message | None) -> str | None:
         """Explains a message that went late. Why it was held is not stored, so this goes by its times."""

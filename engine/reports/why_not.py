@@ -219,6 +219,10 @@ def _obstacles(
             obstacles.append("They are in this workflow now, and it runs once for each member.")
         elif settings.entry == "once" and has_taken_turn(raw(narrator.session), member.id, workflow.id):
             obstacles.append("This workflow runs once for each member, and they have had their turn.")
-        elif settings.entry == "one_at_a_time" and moving and settings.trigger not in settings.exit_on:
+        elif (
+            settings.entry == "one_at_a_time"
+            and moving
+            and not any(rule.is_same_event(settings.trigger) for rule in settings.exit_on)
+        ):
             obstacles.append("They cannot enter again until their present journey has ended.")
     return obstacles

@@ -12,7 +12,7 @@ from engine.models import Definitions, Json
 from engine.workflows.document import BRANCHES, Document, own_settings, walk
 from engine.workflows.drafts import validate_document
 from engine.workflows.steps.catalogue import STEP_KINDS
-from engine.workflows.steps.patterns import Trigger
+from engine.workflows.steps.patterns import ExitRule
 from engine.workflows.validation import CheckedStep
 
 ENTRY_RULES = {
@@ -105,7 +105,7 @@ def _texts_of(step: Json) -> dict[str, list[str]]:
 def event_sentence(raw: object, definitions: Definitions) -> str | None:
     """Describes a trigger or an exit rule. Returns None if it is too unfinished for that."""
     try:
-        return Trigger.read(raw).describe(definitions)
+        return ExitRule.read(raw).describe(definitions)
     except (Invalid, LookupError, TypeError, ValueError):
         return None
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import cached_property
 from secrets import token_hex
 from typing import Annotated, Any, Literal
 
@@ -13,7 +14,7 @@ from engine.core import Label, StrictModel, filled_text
 from engine.models import Json
 from engine.workflows.steps.base import Step
 from engine.workflows.steps.catalogue import STEP_KINDS
-from engine.workflows.steps.patterns import Trigger
+from engine.workflows.steps.patterns import ExitRule, Trigger
 from engine.workflows.steps.wait_for import WaitFor
 
 BRANCHES = ("then", "else")
@@ -28,7 +29,7 @@ class Document(StrictModel):
         "marketing", description="Service messages ignore opt-outs, quiet hours and the daily cap."
     )
     trigger: Trigger = Field(description="What starts a journey.")
-    exit_on: list[Trigger] = Field([], max_length=MAX_EXIT_RULES, description="Events that end a journey.")
+    exit_on: list[ExitRule] = Field([], max_length=MAX_EXIT_RULES, description="Events that end a journey.")
     exit_on_cancel: bool = Field(True, description="Whether cancelling the booking at hand ends the journey.")
     holdout_percent: float = Field(
         0,
@@ -62,6 +63,11 @@ class Graph:
         self.settings = Document.read(document)
         self.nodes: dict[str, Node] = {}
         self.first = self._link(document["steps"], None, ())
+
+    @cached_property
+    def exit_rules(self) -> list[tuple[int, ExitRule]]:
+        """Each with its place in `exit_on`. Goals come first, so an event that meets several rules converts."""
+        return sorted(enumerate(self.settings.exit_on), key=lambda placed: not placed[1].goal)
 
     def _link(self, steps: list[Json], following: Node | None, inside: tuple[Node, ...]) -> Node | None:
         for raw in reversed(steps):

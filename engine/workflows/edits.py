@@ -10,7 +10,7 @@ from engine.core import Conflict, Invalid, StrictModel, quoted, values
 from engine.models import Json
 from engine.workflows.document import BRANCHES, Document, own_settings, random_step_id, walk
 from engine.workflows.steps.catalogue import STEP_KINDS
-from engine.workflows.steps.patterns import Trigger
+from engine.workflows.steps.patterns import ExitRule, Trigger
 from engine.workflows.validation import MAX_NESTING, MAX_STEPS
 
 MAX_DRAFT_BYTES = 2 * 2**20
@@ -86,8 +86,9 @@ def check_outline(document: Any) -> None:
     if not isinstance(rules, list) or not all(isinstance(e, dict) for e in [document.get("trigger"), *rules]):
         raise Invalid.at("", "This is not a workflow: its trigger or its exit rules cannot be read.")
     _check_keys(document, Document)
-    for event in (document["trigger"], *rules):
-        _check_keys(event, Trigger)
+    _check_keys(document["trigger"], Trigger)
+    for rule in rules:
+        _check_keys(rule, ExitRule)
     _check_steps(document["steps"], 0, [])
     written = msgspec.json.encode(document)
     if len(written) > MAX_DRAFT_BYTES:

@@ -18,7 +18,7 @@ from engine.members.attributes import RECORD_ATTRIBUTES
 from engine.workflows.document import Document
 from engine.workflows.json_schema import can_branch
 from engine.workflows.steps.catalogue import STEP_KINDS
-from engine.workflows.steps.patterns import RECORD_DATES, YEARLY_DATES, Trigger
+from engine.workflows.steps.patterns import RECORD_DATES, YEARLY_DATES, ExitRule
 
 _VALUES = {
     "none": "none",
@@ -56,7 +56,7 @@ def _events() -> list[str]:
     rows.append(("`custom.NAME`", "does anything else", "", "", "you"))
     return [
         "## Triggers and exits",
-        _settings(Trigger),
+        _settings(ExitRule),
         _table(("Event", "A member…", "Record", "Takes", "Sent by"), rows),
         f"`date.reached` counts from {_code(YEARLY_DATES)} (every year), a custom date field, or {_code(RECORD_DATES)} "
         "(that record is then at hand). `field.changed` gives `event.data.old` and `event.data.new`. "

@@ -26,7 +26,7 @@ from engine.models import (
 )
 from engine.models.location_limits import limited_to
 from engine.workflows.document import Graph, walk
-from engine.workflows.steps.patterns import Trigger
+from engine.workflows.steps.patterns import ExitRule, Trigger
 
 
 @dataclass(eq=False)
@@ -169,7 +169,7 @@ class Setup:
     @cached_property
     def schedules(self) -> list[Schedule]:
         return [
-            Schedule(workflow.key, index, Trigger.read(raw_trigger))
+            Schedule(workflow.key, index, ExitRule.read(raw_trigger))
             for workflow in self.running
             for index, raw_trigger in (
                 (None, workflow.document["trigger"]),

@@ -42,7 +42,9 @@ class JourneyDetails(Answer):
     workflow: str
     version: int
     status: Status
-    reason: str | None = Field(description="Why it exited (a code), or what went wrong (a sentence).")
+    reason: str | None = Field(
+        description="Why it exited (a code), what went wrong (a sentence), or `goal` if an exit rule completed it."
+    )
     step: str | None = Field(
         validation_alias="step_id", description="The id of the step it is at, or exited at."
     )

@@ -134,6 +134,9 @@ class Stats(Answer):
     converted: int = Field(description="Journeys that reached any goal.")
     exited_by_reason: dict[str, int]
     goals: dict[str, int] = Field(description="By name, the journeys that reached each goal.")
+    goal_amounts: dict[str, float] = Field(
+        description="By name, the sum of the orders and payments that met each goal, before any later refund."
+    )
     sent_by_channel: dict[str, int]
     skipped_by_reason: dict[str, int]
     steps: dict[str, dict[str, int]] = Field(
@@ -147,6 +150,7 @@ class Stats(Answer):
             **results.summary,
             exited_by_reason=results.under("exited"),
             goals=results.under("goal"),
+            goal_amounts={name: float(amount) for name, amount in results.goal_amounts.items()},
             sent_by_channel=results.under("sent"),
             skipped_by_reason=results.under("skipped"),
             steps={step_id: dict(counts) for step_id, counts in results.steps.items()},

@@ -19,11 +19,14 @@ _HOLDOUT_OUTCOMES = """json_build_object(
     'visits', (SELECT count(*)::text FROM bookings WHERE member_id = p.member_id AND state = 'attended'
                AND checked_in_at > p.at AND checked_in_at <= p.until),
     'spend', (SELECT coalesce(sum(total), 0)::text FROM orders WHERE member_id = p.member_id AND state = 'completed'
-              AND paid_at > p.at AND paid_at <= p.until))"""
+              AND paid_at > p.at AND paid_at <= p.until),
+    'goal', (SELECT least(1, count(*))::text FROM journeys WHERE member_id = p.member_id
+             AND workflow_id = p.workflow_id AND converted_at BETWEEN p.at AND p.until))"""
 # What followed the split, in any of the member's journeys that reached it in the window.
 _AB_TEST_OUTCOMES = """(
     SELECT json_build_object(
         'goal', least(1, count(*) FILTER (WHERE h.outcome = 'goal'))::text,
+        'goal_amount', coalesce(sum((h.detail ->> 'amount')::numeric) FILTER (WHERE h.outcome = 'goal'), 0)::text,
         'opened', least(1, count(*) FILTER (WHERE m.opened_at <= p.until))::text,
         'clicked', least(1, count(*) FILTER (WHERE m.clicked_at <= p.until))::text)
     FROM journeys j CROSS JOIN LATERAL (

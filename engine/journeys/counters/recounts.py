@@ -123,12 +123,17 @@ def uncount_summary(tally: Tally, workflow_id: UUID, summary: Json) -> None:
         tally.add(workflow_id, step_id, outcome, -1)
     for day, measure in _pairs(summary["days"]):
         tally.amounts[workflow_id, date.fromisoformat(day), WHOLE, measure] -= 1
+    for measure, amount in summary.get("amounts", {}).items():
+        tally.add(workflow_id, WHOLE, measure, -amount)
 
 
 def _summary_of(journey: Journey, own: Tally) -> HistoryRow:
     """Lists a "step:outcome" or "day:measure" for each time it was counted, which is smaller than objects."""
     detail: Json = {"steps": [], "days": [], **({"reason": journey.reason} if journey.reason else {})}
     for (_, day, place, measure), amount in own.amounts.items():
+        if (day, place) == (ALL_TIME, WHOLE):
+            detail.setdefault("amounts", {})[measure] = amount
+            continue
         part, key = ("steps", place) if day == ALL_TIME else ("days", day.isoformat())
         detail[part] += [f"{key}:{measure}"] * amount
     return plain(HistoryRow)(

@@ -9,7 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from engine.core import Connection
-from engine.journeys.counters.tally import AT_STEP, UNLISTED, CountKey
+from engine.journeys.counters.tally import AMOUNT, AT_STEP, PARTS_OF_A_UNIT, UNLISTED, CountKey
 from engine.models import ALL_TIME, UNFINISHED, WHOLE
 
 Days = dict[date, Counter[str]]
@@ -33,6 +33,11 @@ class Results:
         }
         ends = {"completed": self.whole["completed"], "exited": self.under("exited").total()}
         return {"entered": self.whole["entered"], **unfinished, **ends, "converted": self.whole["converted"]}
+
+    @property
+    def goal_amounts(self) -> dict[str, Decimal]:
+        """By goal, the sum of the orders and payments that met it, as they were then."""
+        return {name: Decimal(parts) / PARTS_OF_A_UNIT for name, parts in self.under(AMOUNT).items()}
 
     def unfinished_at(self, step_id: str) -> int:
         return sum(self.steps[step_id][AT_STEP + status] for status in UNFINISHED)

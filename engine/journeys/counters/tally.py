@@ -1,14 +1,14 @@
 """Counts what journeys do as they do it, and appends the counts in the same transaction.
 
 For the whole workflow, by day and for all time: entered, completed, exited:REASON, errors, goal:NAME,
-converted, sent:CHANNEL, skipped:REASON, opened and clicked.
+converted, sent:CHANNEL, skipped:REASON, opened and clicked. For all time only: amount:NAME, a goal's money.
 For a step: each outcome in its journeys' history, opened, clicked, and now:STATUS for the journeys at it now.
 Of each such outcome, unlisted:OUTCOME is the part whose history has been deleted.
 For an experiment: ARM:members, ARM:measured, and ARM:OUTCOME:any, :sum and :squares.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -22,6 +22,8 @@ from engine.models import ALL_TIME, WHOLE, Event, Json, Member, Participant, Stu
 
 CountKey = tuple[UUID, date, str, str]  # workflow, day, place and measure
 AT_STEP, UNLISTED = "now:", "unlisted:"
+# Counts are whole numbers, so money is counted in thousandths, the smallest unit of any currency.
+AMOUNT, PARTS_OF_A_UNIT = "amount", 1000
 # These say nothing about the step at which they happen.
 _UNCOUNTED = frozenset(("moved", "held", "paused", "resumed", "retried", "rewound"))
 _BRANCHES = ("then", "else")
@@ -37,16 +39,20 @@ class Tally:
         self.amounts: dict[CountKey, Any] = defaultdict(int)
         self.participants: list[Participant] = []
         self.reports: list[Event] = []  # first opens and clicks
+        self.purchases: set[Hashable] = set()  # those that a goal has carried; see engine.journeys.goals
 
     def add(self, workflow_id: UUID, place: str, measure: str, amount: int | Decimal = 1) -> None:
         self.amounts[workflow_id, ALL_TIME, place, measure] += amount
 
     def add_dated(self, workflow_id: UUID, at: datetime, measure: str, amount: int = 1) -> None:
-        """Counts under the day that it was at the studio then, so that erasure later finds the same day."""
+        self.amounts[workflow_id, self.day_of(at), WHOLE, measure] += amount
+
+    def day_of(self, at: datetime) -> date:
+        """The day that it was at the studio then, so that erasure later finds the same day."""
         zone = self.zone
         if self._earlier_zones:
             zone = next((earlier for until, earlier in self._earlier_zones if at.timestamp() < until), zone)
-        self.amounts[workflow_id, at.astimezone(zone).date(), WHOLE, measure] += amount
+        return at.astimezone(zone).date()
 
     def add_outcome(
         self,
@@ -72,6 +78,9 @@ class Tally:
                 self.add_dated(workflow_id, at, f"{outcome}:{detail['reason']}", amount)
             case "goal" if detail and not detail.get("again"):
                 self.add_dated(workflow_id, at, f"goal:{detail['name']}", amount)
+                if paid := detail.get("amount"):
+                    parts = round(Decimal(paid) * PARTS_OF_A_UNIT)
+                    self.add(workflow_id, WHOLE, f"{AMOUNT}:{detail['name']}", amount * parts)
 
     def note(
         self, member: Member, now: datetime, active: ActiveJourney, outcome: str, detail: Json | None
@@ -134,6 +143,7 @@ class Tally:
         self.amounts.clear()
         self.participants.clear()
         self.reports.clear()
+        self.purchases.clear()
         return [
             {"studio_id": self.studio_id, "workflow_id": workflow_id, "amounts": {"rows": own}}
             for workflow_id, own in rows.items()

@@ -22,6 +22,7 @@ class ScenarioResult:
     sent: list[Json] = field(default_factory=list)
     skipped: list[Json] = field(default_factory=list)
     journeys: list[Json] = field(default_factory=list)
+    goals: list[Json] = field(default_factory=list)
     # When, to whom, in which workflow, and what.
     timeline: list[tuple[datetime, str, str, str]] = field(default_factory=list)
     differences: list[str] = field(default_factory=list)
@@ -67,12 +68,27 @@ def read_outcome(session: Session, scenario: Scenario, warnings: list[str]) -> S
         words = f" “{subject or body}”" if CHANNELS[channel].reaches_members else ""
         why = f": {SKIP_REASONS.get(reason, reason)}" if reason else ""
         note((at, member, workflow, f"{channel}{words} {status}{why}"))
+    for at, member, workflow, name, amount in db.execute(
+        f"""SELECT h.at, m.external_id, w.key, h.detail ->> 'name', (h.detail ->> 'amount')::float8
+            FROM history h JOIN journeys j ON (j.studio_id, j.id) = (h.studio_id, h.journey_id) {_JOINS}
+            WHERE h.studio_id = %s AND h.outcome = 'goal' AND NOT h.detail ? 'again' ORDER BY h.at, j.id""",
+        studio,
+    ):
+        result.goals.append({"member": member, "workflow": workflow, "name": name, "amount": amount})
+        note(
+            (
+                at,
+                member,
+                workflow,
+                f"reached the goal “{name}”" + (f", paying {amount:.2f}" if amount else ""),
+            )
+        )
     for member, workflow, status, reason, _, ended_at in journeys:
         reason = EXIT_REASONS[reason] if status == "exited" else reason
         ending = f"{status}: {reason}" if reason else status
         note((ended_at or scenario.until, member, workflow, ending if ended_at else f"still {ending}"))
     result.timeline.sort(key=lambda line: line[0])
-    for name in ("sent", "skipped", "journeys"):
+    for name in ("sent", "skipped", "journeys", "goals"):
         if (expected := getattr(scenario.expect, name)) is not None:
             result.differences += _differences(name, expected, getattr(result, name))
     return result

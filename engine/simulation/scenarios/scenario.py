@@ -109,10 +109,16 @@ class ExpectedJourney(Expected):
     reason: str | None = None
 
 
+class ExpectedGoal(Expected):
+    name: str | None = None
+    amount: float | None = None
+
+
 class Expectations(StrictModel):
     sent: list[ExpectedMessage] | None = None
     skipped: list[ExpectedSkip] | None = None
     journeys: list[ExpectedJourney] | None = None
+    goals: list[ExpectedGoal] | None = None
 
 
 class Scenario(StrictModel):

@@ -231,7 +231,7 @@ class StartWorkflow(Action):
 
 
 class Goal(Action):
-    """Counts the journey as converted, and goes on."""
+    """Counts the journey as converted, with the amount of the order or payment last waited for, and goes on."""
 
     title = "Goal reached"
 
@@ -242,11 +242,15 @@ class Goal(Action):
         return f"Count the goal “{self.name}”"
 
     async def run(self, context: StepContext) -> StepOutcome:
-        context.convert()
-        if self.name in context.memory.goals:
-            return Go("goal", {"name": self.name, "again": True})
-        context.memory.goals.append(self.name)
-        return Go("goal", {"name": self.name})
+        memory = context.memory
+        # What started the journey is no result of it, unless that was a payment which had yet to go through.
+        owed = memory.trigger.kind == "payment" and memory.trigger.type != "payment.succeeded"
+        met_by = max(
+            memory.found.values(), key=lambda ref: ref.occurred_at, default=memory.trigger if owed else None
+        )
+        if met_by:
+            await context.load_record(met_by)
+        return Go("goal", context.reach_goal(self.name, met_by))
 
 
 class Unsubscribe(Action):

@@ -96,8 +96,8 @@ class StepContext(Protocol):
     def acted(self) -> None:
         """Notes that the step's action is done, so that no later version repeats it."""
 
-    def convert(self) -> None:
-        """Counts the journey as converted, unless it already is."""
+    def reach_goal(self, name: str, met_by: EventRef | None) -> Json:
+        """Counts the goal, and returns the detail for the history."""
 
     def add(self, model: type[Row], **columns: Any) -> Row:
         """Adds a row that belongs to the member."""

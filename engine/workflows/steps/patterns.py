@@ -25,6 +25,8 @@ RECORD_DATES = {
     "payment.due_at": "failed",
 }
 YEARLY_DATES = ("member.birthday", "member.joined_at")
+# A date comes whatever the member does, and the others end marketing journeys before any exit rule is tried.
+NEVER_GOALS = ("date.reached", "member.unsubscribed", "message.bounced")
 
 
 def _known_event(name: str) -> str:
@@ -133,7 +135,7 @@ class EventPattern(StrictModel):
 
 
 class Trigger(EventPattern):
-    """Also the shape of each entry of `exit_on`."""
+    """An event that starts a journey."""
 
     time: ClockTime | None = Field(None, description="For `date.reached`: the local time of day.")
     before: Duration | None = Field(None, description="For `date.reached`: how long before the date.")
@@ -154,3 +156,24 @@ class Trigger(EventPattern):
         lead = describe_offset(self.before, self.after) or "When "
         at = f", at {self.time}" if self.time else ""
         return f"{lead}a member {self.describe_event(definitions)}{at}{self.describe_if(definitions)}"
+
+
+class ExitRule(Trigger):
+    """An event that ends a journey."""
+
+    goal: Label | None = Field(
+        None,
+        description="Only in `exit_on`: the journey completes with this goal, and the order's or payment's amount.",
+    )
+
+    def is_same_event(self, trigger: Trigger) -> bool:
+        return self.model_dump(exclude={"goal"}) == trigger.model_dump()
+
+    def check(self, scope: Scope) -> Iterator[Problem]:
+        yield from super().check(scope)
+        if self.goal and self.event in NEVER_GOALS:
+            yield Problem("/goal", f"It cannot be a goal that a member {self.kind.phrase}.")
+
+    def describe(self, definitions: Definitions) -> str:
+        sentence = super().describe(definitions)
+        return f"{sentence}, count the goal “{self.goal}”" if self.goal else sentence

@@ -14,7 +14,7 @@ from webapp.pages.workflows.tree import TRIGGER, Tree
 # A step's measures in the order shown: the words after the number, and its tone.
 MEASURES = {
     **dict.fromkeys(("waited", "passed", "done"), ("passed", None)),
-    "goal": ("reached it", "success"),
+    "goal": ("reached a goal here", "success"),
     "sent": ("sent", None),
     "opened": ("opened", None),
     "clicked": ("clicked", None),

@@ -78,10 +78,7 @@ def tree_of(document: Json, key: str, definitions: Definitions) -> Tree:
         TRIGGER, "Trigger", "zap", "trigger", document.get("trigger"), "/trigger", validation
     )
     exit_rules = [
-        _event_card(
-            f"{EXIT_RULE}{index}", "Exit rule", "log-out", "end", raw, f"/exit_on/{index}", validation
-        )
-        for index, raw in enumerate(document.get("exit_on") or ())
+        _exit_card(index, raw, validation) for index, raw in enumerate(document.get("exit_on") or ())
     ]
     others = [
         p
@@ -98,6 +95,12 @@ def problems_under(pointer: str, validation: Validation) -> list[Problem]:
     return [
         problem for problem in validation.document_problems if f"{problem.pointer}/".startswith(f"{pointer}/")
     ]
+
+
+def _exit_card(index: int, raw: object, validation: Validation) -> Card:
+    is_goal = isinstance(raw, dict) and raw.get("goal")
+    title, icon = ("Exit rule and goal", "target") if is_goal else ("Exit rule", "log-out")
+    return _event_card(f"{EXIT_RULE}{index}", title, icon, "end", raw, f"/exit_on/{index}", validation)
 
 
 def _event_card(

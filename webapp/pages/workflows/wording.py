@@ -26,6 +26,7 @@ _LABELS = SETTING_LABELS | {
     "same_record": "Which one counts",
     "exit_on": "Exit rules",
     "event": "When a member",
+    "goal": "Count it as a goal",
 }
 _PROMPTS = {
     "if": "Set the condition.",

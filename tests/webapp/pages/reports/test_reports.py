@@ -39,7 +39,7 @@ def test_each_number_on_the_editors_tree_leads_to_its_members(importer, owner):
         lists[link.text.strip()] = sorted(texts(parsed(owner.get(link["href"])), "td .title-link"))
     both = ["Ana", "Ben"]
     assert lists == {
-        **dict.fromkeys(("2 entered", "2 passed", "2", "2 reached it", "2 waiting here"), both),
+        **dict.fromkeys(("2 entered", "2 passed", "2", "2 reached a goal here", "2 waiting here"), both),
         "1 sent": ["Ana"],
         "1 not sent": ["Ben"],
     }

@@ -9,7 +9,7 @@ from engine.core import Conflict, Problem, StrictModel
 from engine.models import Json
 from engine.workflows.document import BRANCHES, Document, random_step_id
 from engine.workflows.steps.catalogue import STEP_KINDS
-from engine.workflows.steps.patterns import Trigger
+from engine.workflows.steps.patterns import ExitRule, Trigger
 from engine.workflows.validation import Validation
 from webapp.pages.editor.inputs import Control, Posted
 from webapp.pages.editor.panel.settings import Setting, settings_of
@@ -108,7 +108,7 @@ def sections_of(part: str, document: Json, validation: Validation) -> list[Secti
         ]
     for index, rule in enumerate(document.get("exit_on", ())):
         if part == f"{EXIT_RULE}{index}":
-            return [Section(Trigger, rule, scope, f"/exit_on/{index}", problems)]
+            return [Section(ExitRule, rule, scope, f"/exit_on/{index}", problems)]
     for place in validation.steps:
         if place.raw["id"] == part:
             kind = STEP_KINDS[place.raw["type"]]

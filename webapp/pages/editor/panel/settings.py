@@ -21,7 +21,7 @@ from engine.models import Json
 from engine.workflows.differences import ENTRY_RULES
 from engine.workflows.steps.actions import SetField, settable_fields
 from engine.workflows.steps.delays import Delay
-from engine.workflows.steps.patterns import EventPattern, Trigger, changeable_fields, date_fields
+from engine.workflows.steps.patterns import NEVER_GOALS, EventPattern, Trigger, changeable_fields, date_fields
 from engine.workflows.steps.sending import Send
 from engine.workflows.steps.staff_task import AssignTask
 from engine.workflows.steps.wait_for import WaitFor
@@ -57,6 +57,8 @@ _HINTS = {
     "percent": "The others take B. A member always gets the same side.",
     "value": "Leave it empty to clear the field.",
     "workflow": "Only workflows triggered by “is sent here by another workflow or by staff” can be started.",
+    "goal": "Name it, such as “Bought a membership”, and those who do this count as conversions, with what they "
+    "paid. Leave it empty and they count as having left early.",
     "page": "Later messages can insert the link as a detail.",
     "holdout_percent": "This share of members gets no messages, so the results can show what the messages add. "
     "For marketing only.",
@@ -205,6 +207,8 @@ def _of_pattern(model: type[EventPattern], raw: Json, scope: Scope) -> _Special:
     elif event == "date.reached":
         settings["before"] = Setting("timing", TimingInput("Which day", _DAY_OPTIONS), ("before", "after"))
         settings["time"] = Setting("time", _input_for("time", Trigger.model_fields["time"], scope))
+    if event in NEVER_GOALS:
+        settings["goal"] = None
     if kind or raw.get("if"):
         pattern = EventPattern.model_construct(event=event, field=str(raw.get("field")), form=raw.get("form"))
         event_scope = pattern.scope_of_event(scope) if kind else scope
