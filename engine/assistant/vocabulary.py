@@ -118,4 +118,6 @@ def _names_in(part: Json) -> Iterator[tuple[str, str]]:
     field, value = FIELDS.get(str(part.get("field"))), part.get("value")
     if field and field.term in NOUNS and part.get("operator") in ("eq", "ne", "in", "has"):
         named += [(field.term, name) for name in (value if isinstance(value, list) else [value])]
+    if field and field.table and "name" in field.filters and isinstance(part.get("filters"), dict):
+        named.append((field.table.removesuffix("s"), part["filters"].get("name")))
     return ((kind, name) for kind, name in named if isinstance(name, str))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from operator import attrgetter, methodcaller
 from typing import Any
 
-from engine.conditions import class_times
+from engine.conditions import class_times, counts, habits
 from engine.conditions.facts import Facts, Scope
-from engine.core import quoted, suggestion
+from engine.core import Duration, quoted, suggestion
 from engine.core.values import KEY
 from engine.events.forms import FIELD_TYPES, Content
 from engine.events.reply_answers import ANSWERS
@@ -39,6 +39,12 @@ class Field:
     record_time: str | None = None
     # Time alone changes its value, at each `record_time`.
     changes_with_time: bool = False
+    # It also does so this long after, or else at the start of each of these days after, by the studio's clock.
+    changes_after: Duration | None = None
+    changes_after_days: tuple[int, ...] = ()
+    # For a count that has no `state` filter: which records it takes in, and whether its period lies ahead.
+    counted: str | None = None
+    looks_ahead: bool = False
     # It is when something last happened, so it is never in the future.
     is_latest: bool = False
     # Periods such as "within the next week" compare its anniversary.
@@ -46,10 +52,17 @@ class Field:
     # What must be at hand: a kind of record, "event" or "journey".
     needs: str | None = None
     choices: tuple[str, ...] = ()
+    choice_labels: tuple[str, ...] = ()  # in the same order, if the choices are not plain words
     term: str | None = None
+    empty_when: str | None = None  # completes "it is empty ...", for a warning about message text
     filters: tuple[str, ...] = ()
     # For a boolean: how "the member ..." goes on when it is true, and when it is false.
     phrases: tuple[str, str] | None = None
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """Each choice as people read it."""
+        return dict(zip(self.choices, self.choice_labels or self.choices, strict=True))
 
 
 def _column(name: str, label: str, type: str, column: str | None = None, **more: Any) -> Field:
@@ -77,6 +90,29 @@ def _class_time(name: str, label: str, type: str, sql: str, choices: tuple[str, 
     )
 
 
+def _habit(name: str, label: str, sql: str, changes_after_days: tuple[int, ...], **more: Any) -> Field:
+    more |= {"changes_with_time": True, "changes_after_days": changes_after_days}
+    return Field(f"member.{name}", label, "number", sql=sql, **_VISITS, **more)
+
+
+def _favourite(name: str, column: str) -> Field:
+    more = {
+        "sql": habits.favourite(column),
+        "empty_when": f"until a member has a visit that names its {name}",
+        **_VISITS,
+    }
+    return Field(f"member.favourite_{name}", f"favourite {name}", "text", term=column, **more)
+
+
+def _count(name: str, label: str, counted: str, record_time: str, **more: Any) -> Field:
+    filters = ("class_name", "instructor", "time_of_day", *_PERIOD)
+    more = {"table": "bookings", "filters": filters, "changes_with_time": True, **more}
+    return Field(
+        f"{name}.count", label, "number", sql="count(*)", counted=counted, record_time=record_time, **more
+    )
+
+
+_VISITS: dict[str, Any] = {"table": "bookings", "record_state": "attended", "record_time": "checked_in_at"}
 _PERIOD = ("location", "same_location", "within", "since_trigger")
 _BOOKINGS: dict[str, Any] = {
     "table": "bookings",
@@ -125,6 +161,29 @@ _ALL = [
         record_time="checked_in_at",
         is_latest=True,
     ),
+    _habit(
+        "usual_visits_per_week",
+        "usual visits a week",
+        habits.USUAL_VISITS_PER_WEEK,
+        habits.USUAL_CHANGES_AFTER,
+        empty_when="until four weeks after a member’s first visit",
+    ),
+    _habit(
+        "recent_visits_per_week",
+        "recent visits a week",
+        habits.RECENT_VISITS_PER_WEEK,
+        habits.RECENT_CHANGES_AFTER,
+    ),
+    _habit(
+        "recent_visits_percent",
+        "recent visits as a percentage of usual",
+        habits.RECENT_VISITS_PERCENT,
+        habits.RECENT_CHANGES_AFTER + habits.USUAL_CHANGES_AFTER,
+        empty_when="for new members and for those who have long been away",
+    ),
+    _habit("streak_weeks", "streak in weeks", habits.STREAK_WEEKS, habits.STREAK_CHANGES_AFTER),
+    _favourite("class", "class_name"),
+    _favourite("instructor", "instructor"),
     Field(
         "member.credits_left",
         "credits left",
@@ -140,8 +199,7 @@ _ALL = [
         "member.has_membership",
         "has a membership",
         "boolean",
-        sql="""EXISTS (SELECT FROM memberships WHERE member_id = m.id
-               AND state = 'active' AND (ends_at IS NULL OR ends_at > m.now))""",
+        sql=f"EXISTS (SELECT FROM memberships WHERE member_id = m.id AND {counts.ACTIVE_MEMBERSHIP})",
         table="memberships",
         record_state="active",
         record_time="ends_at",
@@ -149,6 +207,34 @@ _ALL = [
         phrases=("has a membership", "has no membership"),
     ),
     Field("bookings.count", "number of bookings", "number", sql="count(*)", **_BOOKINGS),
+    _count("no_shows", "number of no-shows", counts.NO_SHOW, "starts_at", changes_after=counts.NO_SHOW_AFTER),
+    _count(
+        "late_cancels", "number of late cancels", counts.LATE_CANCEL, "cancelled_at", changes_with_time=False
+    ),
+    _count(
+        "upcoming_bookings",
+        "number of upcoming bookings",
+        counts.UPCOMING,
+        "starts_at",
+        looks_ahead=True,
+        filters=("class_name", "instructor", "time_of_day", "location", "same_location", "within"),
+    ),
+    _count(
+        "memberships",
+        "number of active memberships",
+        counts.ACTIVE_MEMBERSHIP,
+        "ends_at",
+        table="memberships",
+        filters=("name",),
+    ),
+    _count(
+        "packages",
+        "number of active packs",
+        counts.ACTIVE_PACK,
+        "expires_at",
+        table="packages",
+        filters=("name",),
+    ),
     Field("orders.count", "number of purchases", "number", sql="count(*)", **_ORDERS),
     Field("orders.sum", "amount spent", "money", sql="coalesce(sum(total), 0)", **_ORDERS),
     *(
@@ -187,6 +273,7 @@ _ALL = [
         attrgetter("task_outcome"),
         needs="journey",
         choices=tuple(TASK_OUTCOMES),
+        choice_labels=tuple(TASK_OUTCOMES.values()),
     ),
 ]
 FIELDS = {field.path: field for field in _ALL}

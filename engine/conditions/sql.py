@@ -106,8 +106,10 @@ class Compiled:
             if "{local_start}" in field.sql:
                 given["local_start"] = self._local_start(given["starts_at"], given["location"])
             return f"({field.sql.format(**given)})::{_SQL_TYPES[field.type]}"
-        if field.sql:
-            return f"({field.sql})::{_SQL_TYPES[field.type]}"
+        if sql := field.sql:
+            if "{zone}" in sql:
+                sql = sql.format(zone=self._bind(self.definitions.studio.timezone))
+            return f"({sql})::{_SQL_TYPES[field.type]}"
         assert field.read
         read = partial(_data_as, comparison.type, field.read) if field.type == "any" else field.read
         return self._given(_SQL_TYPES[comparison.type], read)
@@ -168,8 +170,8 @@ class Compiled:
         table, filters = comparison.field.table, comparison.filters
         state = _counted_state(comparison)
         in_state = f"state = {self._bind(state)}" if state else "state IN ('booked', 'attended')"
-        tests = ["member_id = m.id", in_state]
-        for name in ("class_name", "instructor", "purchase_type"):
+        tests = ["member_id = m.id"]
+        for name in ("class_name", "instructor", "purchase_type", "name"):
             if wanted := getattr(filters, name):
                 text = f"lower({self._bind(wanted.strip())})"
                 test = f"lower({name}) = {text}"
@@ -187,13 +189,18 @@ class Compiled:
         if filters.same_location:
             tests.append(self._same_location(self._given("text", lambda facts: facts.of_record("location"))))
         moment = f"coalesce({', '.join(reached_state_at(comparison))})"
-        if (within := filters.within) is not None:
+        if (within := filters.within) is not None and comparison.field.looks_ahead:
+            tests.append(
+                f"{moment} <= {self._given('timestamptz', lambda at: within.after(at.now, at.zone))}"
+            )
+        elif within is not None:
             start = self._given("timestamptz", lambda at: within.before(at.now, at.zone))
             tests.append(f"{moment} > {start} AND {moment} <= m.now")
         if filters.since_trigger:
             start = self._given("timestamptz", lambda facts: facts.trigger_at)
             trigger = self._given("text", partial(_trigger_id_in, table))
             tests.append(f"{moment} > {start} AND external_id IS DISTINCT FROM {trigger}")
+        tests.append(comparison.field.counted or in_state)
         return f"(SELECT {comparison.field.sql} FROM {table} WHERE {' AND '.join(tests)})"
 
     def _local_start(self, starts_at: str, location: str) -> str:
@@ -243,6 +250,8 @@ def compiled(condition: Json, definitions: Definitions) -> Compiled:
 
 def reached_state_at(aggregate: Comparison) -> tuple[str, ...]:
     """The columns, of which the first that is set places a record in an aggregate's period."""
+    if (field := aggregate.field).record_time:
+        return (field.record_time, "state_at") if field.table == "bookings" else (field.record_time,)
     column = _REACHED_STATE_AT.get(_counted_state(aggregate) or "")
     # A booking first seen at its check-in was booked no later than that.
     return (column,) if column else ("booked_at", "checked_in_at", "state_at")

@@ -25,6 +25,7 @@ class Filters(StrictModel):
     instructor: Label | None = None
     time_of_day: Label | None = None
     purchase_type: Label | None = None
+    name: Label | None = None
     location: Label | None = None
     same_location: bool = False
     within: Duration | None = None
@@ -156,7 +157,7 @@ class _Checker:
             return
         for key in raw.keys() - set(field.filters):
             self._refuse(f"{pointer}/{key}", f"“{field.label.capitalize()}” has no filter {quoted(key)}.")
-        if filters.state and field.filters and field.table:
+        if filters.state and "state" in field.filters and field.table:
             states = RECORD_ATTRIBUTES[field.table.removesuffix("s")]["state"].choices
             if fold(filters.state) not in states:
                 self._refuse(f"{pointer}/state", f"The state must be {listed(states)}.")

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from engine.conditions.facts import Scope
-from engine.conditions.fields import answers_in
+from engine.conditions.fields import Field, answers_in
 from engine.conditions.operators import KM_PER_MILE, OPERATORS
 from engine.conditions.syntax import Comparison
 from engine.core import capitalised, counted, fold, listed
@@ -86,12 +86,14 @@ def describe_field(comparison: Comparison) -> str:
     if state in ("booked", "refunded"):
         words.append("not yet attended" if state == "booked" else "that was refunded")
     words += [f"{lead} {value}" for name, lead in _FILTER_LEADS.items() if (value := getattr(filters, name))]
+    if filters.name:
+        words.append(f"named “{filters.name}”")
     if filters.time_of_day:
         words.append(f"in the {fold(filters.time_of_day)}")
     if filters.same_location:
         words.append("at the same location")
     if filters.within is not None:
-        words.append(f"in the last {filters.within}")
+        words.append(f"in the {'next' if field.looks_ahead else 'last'} {filters.within}")
     if filters.since_trigger:
         words.append("since the journey began")
     return " ".join(words)
@@ -100,7 +102,7 @@ def describe_field(comparison: Comparison) -> str:
 def describe_test(comparison: Comparison, definitions: Definitions) -> str:
     """Describes the operator and the value, such as "is at least 25"."""
     operator, value = OPERATORS[comparison.operator], comparison.value
-    present = partial(definitions.present_name, comparison.field.path)
+    present = partial(_as_shown, comparison.field, definitions)
     if comparison.field.path == LANGUAGE and comparison.operator in ("eq", "ne", "in"):
         return operator.phrase.format(
             listed(map(language_name, value if operator.takes == "list" else [value]))
@@ -122,6 +124,13 @@ def describe_test(comparison: Comparison, definitions: Definitions) -> str:
         case _:
             words = "now" if value is None else describe_value(present(value), comparison.type, definitions)
     return operator.phrase.format(words)
+
+
+def _as_shown(field: Field, definitions: Definitions, value: Any) -> Any:
+    """A choice by its label, and a renamed thing by its present name."""
+    return (
+        field.labels.get(value, value) if field.choice_labels else definitions.present_name(field.path, value)
+    )
 
 
 def describe_value(value: object, type: str, definitions: Definitions) -> str:
@@ -183,6 +192,8 @@ def _seen(comparison: Comparison, value: Any, definitions: Definitions) -> str:
         return f"{value:.1f} km away" if in_km else f"{value / KM_PER_MILE:.1f} miles away"
     if value is None:
         return "none"
+    if comparison.field.choice_labels:
+        value = comparison.field.labels.get(value, value)
     with suppress(KeyError, TypeError, ValueError, ArithmeticError):
         value = _FROM_JSON["number" if comparison.type == "money" else comparison.type](value)
     return describe_value(value, comparison.type, definitions) if value != "" else "none"

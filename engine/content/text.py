@@ -17,6 +17,8 @@ from jinja2.visitor import NodeTransformer
 
 from engine.conditions.facts import Facts, Scope
 from engine.conditions.fields import FIELDS
+from engine.conditions.syntax import MAX_COMPARISONS
+from engine.content.counts import check_filters, filters_of
 from engine.content.languages import comparable_language
 from engine.content.variables import check_variable, needs_database, read_variable
 from engine.core import listed, quoted, values
@@ -79,9 +81,15 @@ class MessageText:
         except (RecursionError, SyntaxError, MemoryError):
             raise ValueError("The text is nested too deeply.") from None
         self.variables, self._filtered = whitelist.variables, whitelist.filtered
+        self._count_filters = whitelist.count_filters
 
     def check(self, scope: Scope) -> None:
         fields = {path: check_variable(path, scope) for path in self.variables}
+        if sum(map(needs_database, self.variables)) > MAX_COMPARISONS:
+            raise ValueError(f"A text can use at most {MAX_COMPARISONS} different counts.")
+        for path, filters in zip(self.variables, self._count_filters, strict=True):
+            if filters:
+                check_filters(path, filters, scope)
         for path, name in self._filtered:
             if fields[path].type not in (*_FILTER_TYPES[name], "any"):
                 raise ValueError(f"“{name}” does not fit {quoted(path)}.")
@@ -90,10 +98,11 @@ class MessageText:
     def database_condition(self) -> Json | None:
         """A condition whose evaluation sees the values that are not in memory; pass them to `render`."""
         is_true: Json = {"operator": "eq", "value": True}  # the only operator of a boolean
-        paths = filter(needs_database, self.variables)
         parts = [
-            {"field": path} | (is_true if FIELDS[path].type == "boolean" else {"operator": "not_empty"})
-            for path in paths
+            {"field": path, "filters": filters}
+            | (is_true if FIELDS[path].type == "boolean" else {"operator": "not_empty"})
+            for path, filters in zip(self.variables, self._count_filters, strict=True)
+            if needs_database(path)
         ]
         return {"and": parts} if parts else None
 
@@ -148,7 +157,10 @@ class _Whitelist(NodeTransformer):
     """Refuses other syntax, and turns each dotted path into a flat name so no attribute is ever looked up."""
 
     def __init__(self) -> None:
+        # A count is listed once for each set of filters that it is used with.
         self.variables: list[str] = []
+        self.count_filters: list[Json] = []
+        self._places: dict[tuple[str, str], int] = {}
         self.filtered: list[tuple[str, str]] = []
 
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
@@ -168,12 +180,20 @@ class _Whitelist(NodeTransformer):
         return nodes.Output(parts)
 
     def visit_Name(self, node: nodes.Node) -> nodes.Node:
-        path = variable_path(node)
-        if path not in self.variables:
-            self.variables.append(path)
-        return nodes.Name(f"v{self.variables.index(path)}", "load")
+        return self._variable(variable_path(node), {})
 
     visit_Getattr = visit_Getitem = visit_Name
+
+    def visit_Call(self, node: nodes.Call) -> nodes.Node:
+        path = variable_path(node.node)
+        return self._variable(path, filters_of(node, path))
+
+    def _variable(self, path: str, filters: Json) -> nodes.Name:
+        place = self._places.setdefault((path, repr(filters)), len(self.variables))
+        if place == len(self.variables):
+            self.variables.append(path)
+            self.count_filters.append(filters)
+        return nodes.Name(f"v{place}", "load")
 
     def visit_Neg(self, node: nodes.Neg) -> nodes.Node:
         if isinstance(node.node, nodes.Const) and isinstance(node.node.value, int | float):
@@ -188,8 +208,9 @@ class _Whitelist(NodeTransformer):
         if len(node.args) not in counts or node.kwargs or node.dyn_args or node.dyn_kwargs:
             example = 'default("there")' if node.name == "default" else node.name
             raise ValueError(f"Write this filter as “| {example}”.")
-        if node.name in _FILTER_TYPES and isinstance(node.node, nodes.Getattr):
-            self.filtered.append((variable_path(node.node), node.name))
+        variable = node.node.node if isinstance(node.node, nodes.Call) else node.node
+        if node.name in _FILTER_TYPES and isinstance(variable, nodes.Getattr):
+            self.filtered.append((variable_path(variable), node.name))
         return _call(node.name, self.visit(node.node), *map(self.visit, node.args[:1]))
 
     def visit_Compare(self, node: nodes.Compare) -> nodes.Node:

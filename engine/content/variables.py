@@ -12,6 +12,7 @@ from engine.conditions.fields import FIELDS, Field, field_named, fields_in, find
 from engine.content.location_details import booking_link, location_of_message
 from engine.core import quoted, suggestion
 from engine.models import Definitions, Location
+from engine.models.synonyms import Named
 
 Reader = Callable[[Facts, Definitions], Any]
 
@@ -86,7 +87,7 @@ def _missing(path: str, scope: Scope) -> str | None:
 
 
 def _is_printable(field: Field) -> bool:
-    return not field.filters and field.type != "segments"
+    return field.type != "segments"
 
 
 def needs_database(path: str) -> bool:
@@ -99,6 +100,10 @@ def read_variable(path: str, facts: Facts, definitions: Definitions) -> Any:
         return TEXT_ONLY[path][1](facts, definitions)
     field = field_named(path, definitions)
     value = field.read(facts) if field and field.read else None
+    if field and field.choice_labels and value in field.choices:
+        labelled = Named(field.labels[value])
+        labelled.names = (value,)  # so that an `if` can still compare it with the choice
+        return labelled
     if field and field.type == "date" and isinstance(value, str):
         with suppress(ValueError):
             return date.fromisoformat(value)

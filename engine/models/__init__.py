@@ -82,4 +82,5 @@ from engine.models.studios import (
 from engine.models.tasks import StaffTask
 from engine.models.tenancy import TenancyError, across_studios, scope_to, studio_id_of
 from engine.models.uses import DeletedKey, Uses
+from engine.models.visit_totals import VisitTotals
 from engine.models.workflows import DraftEdit, StatusChange, Workflow, WorkflowVersion

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Mapped, column_property, declared_attr, mapped_column
 
 from engine.models.base import JsonObject, StudioOwned, refers_to
 from engine.models.members import Member
+from engine.models.visit_totals import VisitTotals
 
 
 class Record(StudioOwned):
@@ -51,13 +52,17 @@ Index(None, Booking.member_id, Booking.checked_in_at, postgresql_where=Booking.s
 # Finds the bookings of a class.
 Index(None, Booking.starts_at, Booking.studio_id)
 
-_attended = select(func.count()).where(Booking.member_id == Member.id, Booking.state == "attended")
-_visits = column_property(_attended.correlate_except(Booking).scalar_subquery(), deferred=True)
+_stored = select(VisitTotals.visits).where(
+    VisitTotals.studio_id == Member.studio_id, VisitTotals.member_id == Member.id
+)
+_visits = column_property(
+    func.coalesce(_stored.correlate_except(VisitTotals).scalar_subquery(), 0), deferred=True
+)
 Member.__mapper__.add_property("visits", _visits)
 
 
 def with_visits(members: Select[Member]) -> Select[Member]:
-    """Counts `visits` in the same query. Otherwise it is counted for each member when it is read."""
+    """Loads `visits` in the same query. Otherwise it takes a query for each member."""
     return members.options(undefer(_visits.class_attribute))
 
 

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from engine.core import OperatorError, utcnow
 from engine.core.settings import SECRET_FILE, settings
 from engine.models import Base, IntakePeriod, Studio
+from engine.models.visit_totals import TRIGGER_FUNCTION
 from engine.operations.archive import Manifest, load_backup
 from engine.operations.schema import migrate
 from engine.operations.state import accept_secret, installation, table_exists
@@ -41,6 +42,7 @@ def begin_restore(database: Engine, source: Path, manifest: Manifest) -> None:
         # An installation that was started once but never used has empty tables, perhaps newer ones.
         for table in (*Base.metadata.tables, "alembic_version"):
             session.execute(text(f'DROP TABLE IF EXISTS "{table}" CASCADE'))
+        session.execute(text(f"DROP FUNCTION IF EXISTS {TRIGGER_FUNCTION}"))
         session.execute(text(f"CREATE TABLE IF NOT EXISTS {_MARKER} ()"))
     with database.connect() as connection:
         load_backup(connection, source)

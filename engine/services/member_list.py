@@ -14,7 +14,6 @@ from sqlalchemy import (
     String,
     Uuid,
     any_,
-    exists,
     func,
     literal,
     literal_column,
@@ -26,18 +25,17 @@ from sqlalchemy.orm import Session
 
 from engine.core.values import END_OF_TIME
 from engine.members.plans import CurrentPlan, plans_of
-from engine.models import Booking, Member, count_rows
+from engine.models import Member, VisitTotals, count_rows
 from engine.models.location_limits import across_locations, location_limit
 from engine.models.members import SORT_NAME
 
-# Up to this many members, counting each one's visits is quicker than going through the whole index of visits.
+# Up to this many members, looking up each one's totals is quicker than ranking the studio's.
 FEW_MEMBERS = 2000
+# Ranking only this many is quicker than sorting all, and nearly always fills a page.
+FIRST_RANKED = 4000
 _LONG_AGO = datetime(1800, 1, 1, tzinfo=UTC)
-# The table and not the model, whose filter by studio would keep these from being read from their index alone.
-# Each use is tied to members, which are filtered.
-_bookings = Booking.__table__.c
-_ATTENDED = _bookings.state == literal_column("'attended'")
-_VISITS, _LAST_VISIT = func.count(), func.max(_bookings.checked_in_at)
+_VISITS, _LAST_VISIT = VisitTotals.visits, VisitTotals.last_visit_at
+_OWN = (VisitTotals.studio_id == Member.studio_id) & (VisitTotals.member_id == Member.id)
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class MemberOrder:
     label: str  # completes "200 members, ..."
     descending: bool
     column: Any = None
-    # Or an aggregate over a member's visits, with its value for those who have none.
+    # Or one of a member's visit totals, with its value for those who have none.
     total: Any = None
     without_visits: Any = None
 
@@ -53,13 +51,8 @@ class MemberOrder:
     def keys(self) -> list[Any]:
         if self.total is None:
             return [Member.id] if self.column is None else [self.column, Member.id]
-        own = select(func.coalesce(self.total, self.without_visits))
-        return [own.where(_bookings.member_id == Member.id, self.counts).scalar_subquery(), Member.id]
-
-    @property
-    def counts(self) -> ColumnElement[bool]:
-        """The bookings that give the total a value."""
-        return _ATTENDED if self.total is _VISITS else _ATTENDED & _bookings.checked_in_at.is_not(None)
+        own = select(self.total).where(_OWN).correlate(Member).scalar_subquery()
+        return [func.coalesce(own, self.without_visits), Member.id]
 
 
 ORDERS = {
@@ -80,8 +73,8 @@ class Activity(NamedTuple):
 
 def activity_of(session: Session, members: Sequence[Member], now: datetime) -> dict[UUID, Activity]:
     plans = plans_of(session, [member.id for member in members], now)
-    query = select(_bookings.member_id, _VISITS, _LAST_VISIT).where(_bookings.member_id.in_(plans), _ATTENDED)
-    totals = {row[0]: row for row in session.execute(query.group_by(_bookings.member_id))}
+    query = select(VisitTotals.member_id, _VISITS, _LAST_VISIT).where(VisitTotals.member_id.in_(plans))
+    totals = {row[0]: row for row in session.execute(query)}
     return {
         member_id: Activity(row[1], row[2], plan)
         if (row := totals.get(member_id))
@@ -104,22 +97,28 @@ def _shortlist(
     session: Session, ids: Select[UUID], order: MemberOrder, after: list[Any] | None, falling: bool, size: int
 ) -> ColumnElement[bool]:
     """Keeps the next `size` members. Those without visits all lie at one end, and are found apart."""
-    groups = [_visitors, _non_visitors]
+    visitors = [_visitors(ids, order, after, falling, most) for most in (FIRST_RANKED, None)]
+    groups = [visitors, [_non_visitors(ids, order, after, falling)]]
     if falling == (order.without_visits == END_OF_TIME):
         is_past_them = after is not None and after[0].value != order.without_visits
-        groups = [_visitors] if is_past_them else groups[::-1]
+        groups = [visitors] if is_past_them else groups[::-1]
     found: list[UUID] = []
     for group in groups:
-        if len(found) < size:
-            found += _first_visible(session, group(ids, order, after, falling), size)
+        more: list[UUID] = []
+        for attempt in group:
+            if len(found) + len(more) < size:
+                more = _first_visible(session, attempt, size)
+        found += more
     return Member.id.in_(found)
 
 
-def _visitors(ids: Select[UUID], order: MemberOrder, after: list[Any] | None, falling: bool) -> Select[UUID]:
-    keys = order.total.label("total"), _bookings.member_id
-    totals = select(*keys).where(order.counts).group_by(keys[1]).having(_is_past(keys, after, falling))
+def _visitors(
+    ids: Select[UUID], order: MemberOrder, after: list[Any] | None, falling: bool, most: int | None
+) -> Select[UUID]:
+    keys = order.total.label("total"), VisitTotals.member_id
+    totals = select(*keys).where(order.total.is_not(None), _is_past(keys, after, falling))
     # Sorted before the join, so that members are looked up only until there are enough.
-    ranked = totals.order_by(*_directed(keys, falling)).subquery()
+    ranked = totals.order_by(*_directed(keys, falling)).limit(most).subquery()
     listed = ids.where(Member.id == ranked.c.member_id).limit(1).lateral()
     return (
         select(listed.c.id).select_from(ranked).join(listed, true()).order_by(*_directed(ranked.c, falling))
@@ -129,7 +128,7 @@ def _visitors(ids: Select[UUID], order: MemberOrder, after: list[Any] | None, fa
 def _non_visitors(
     ids: Select[UUID], order: MemberOrder, after: list[Any] | None, falling: bool
 ) -> Select[UUID]:
-    has_visited = exists().where(_bookings.member_id == Member.id, order.counts)
+    has_visited = select(VisitTotals.member_id).where(_OWN, order.total.is_not(None)).exists()
     among_them = after[1:] if after and after[0].value == order.without_visits else None
     query = ids.where(~has_visited, _is_past([Member.id], among_them, falling))
     return query.order_by(*_directed([Member.id], falling))

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from engine.channels.base import Channel
 from engine.channels.registry import CHANNELS
-from engine.conditions.fields import field_named
+from engine.conditions.fields import FIELDS, field_named
 from engine.conditions.queries import count_members
 from engine.content.bare_variables import bare_variables
 from engine.content.blocks import TextKind, walk_blocks
@@ -98,6 +98,8 @@ def _why_empty(path: str, recipient: PreviewRecipient, audience: CountMembers | 
     definitions, (owner, _, name) = recipient.definitions, path.partition(".")
     if owner == "event":
         return "is empty whenever the event comes without it"
+    if path in FIELDS and FIELDS[path].empty_when:
+        return f"is empty {FIELDS[path].empty_when}"
     if path == "member.booking_link":
         unless = "unless their location has one, as your studio has no website in Settings"
         return None if definitions.studio.website else f"is empty for a member {unless}"

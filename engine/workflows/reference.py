@@ -102,6 +102,12 @@ def _conditions() -> list[str]:
         "The `within` filter is a duration; `same_location` and "
         "`since_trigger` are `true`; the others are text. Without "
         "`state`, `bookings.count` counts booked and attended bookings, and order fields count completed orders.",
+        "`upcoming_bookings.count` looks ahead with `within`, and every other count back. "
+        "`no_shows.count` counts bookings marked as no-shows, and those without a check-in an hour after the start. "
+        "`name` is a membership's or a pack's whole name.",
+        "Recent visits are those of the last 4 weeks, and usual visits the median of the 20 weeks before, which is "
+        "empty in a member's first 4 weeks. `member.recent_visits_percent` is 50 for someone who comes half as often "
+        "as usual. A streak counts weeks in a row with a visit. Favourites go by the last 50 visits.",
         "A class's hour, weekday and `time_of_day` go by its location's clock, or else the studio's. "
         "`morning` is before 12:00, `afternoon` until 17:00, and `evening` the rest.",
         _table(("Type", "Operators"), [(type, _code(names)) for type, names in OPERATORS_BY_TYPE.items()]),
@@ -113,8 +119,10 @@ def _text() -> list[str]:
     return [
         "## Message text",
         "`{{ member.first_name }}` inserts any field above that is at "
-        "hand, other than segments, counts and sums, or one "
+        "hand, other than segments, or one "
         f"of {_code(TEXT_ONLY)}.",
+        "A count or sum takes its filters in brackets, with `months`, `weeks`, `days` or `hours` for `within`: "
+        '`{{ bookings.count(state="attended", days=30) }}`.',
         f"The filters are {_code(FILTERS)}, as in `{{{{ "
         f'member.first_name | default("there") }}}}`. `{{% if %}}`, `{{% elif %}}` '
         "and `{% else %}` take variables, `and`, `or`, `not`, and "

@@ -2,7 +2,9 @@
 
 import operator
 from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
+from math import ceil
+from statistics import median
 
 from dateutil.relativedelta import relativedelta
 from geopy.distance import geodesic
@@ -82,3 +84,62 @@ def value_of(field, filters, member, now):
         start = shift(now, filters["within"], member["zone"], -1)
         records = [r for r in records if start < (r["at"] if "state" in filters else r["first_at"]) <= now]
     return len(records) if total == "count" else sum(r["total"] for r in records)
+
+
+def habits(bookings, now, zone):
+    """The habit fields of a member with these bookings."""
+    visits = sorted((b for b in bookings if b["state"] == "attended"), key=lambda b: b["checked_in_at"])
+    today = now.astimezone(zone).date()
+    days = [day for b in visits if (day := b["checked_in_at"].astimezone(zone).date()) <= today]
+    last_day = today if today in days else today - timedelta(1)
+
+    def a_week_from(start, weeks=4):
+        return Decimal(sum(start <= day < start + timedelta(28) for day in days)) / weeks
+
+    recent, usual = Decimal(0), None
+    if days:
+        starts = [last_day - timedelta(28 * period + 27) for period in range(6)]
+        recent = a_week_from(starts[0], min(4, ceil(((last_day - days[0]).days + 1) / 7)))
+        if periods := [max(start, days[0]) for start in starts[1:] if start + timedelta(27) >= days[0]]:
+            usual = median([rate for start in periods if (rate := a_week_from(start))] or [Decimal(0)])
+    weeks, streak = {day.isocalendar()[:2] for day in days}, 0
+    day = today if today.isocalendar()[:2] in weeks else today - timedelta(7)
+    while day.isocalendar()[:2] in weeks:
+        day, streak = day - timedelta(7), streak + 1
+
+    def favourite(column):
+        names = [name for b in reversed(visits) if (name := (b[column] or "").strip())][:50]
+        return max(names, key=lambda name: [*map(clean, names)].count(clean(name)), default=None)
+
+    return {
+        "usual_visits_per_week": usual and usual.quantize(Decimal("0.1"), ROUND_HALF_UP),
+        "recent_visits_per_week": recent.quantize(Decimal("0.1"), ROUND_HALF_UP),
+        "recent_visits_percent": (100 * recent / usual).quantize(1, ROUND_HALF_UP) if usual else None,
+        "streak_weeks": streak,
+        "favourite_class": favourite("class_name"),
+        "favourite_instructor": favourite("instructor"),
+    }
+
+
+def booking_count(field, filters, own, everyones, now, zone):
+    """Counts no-shows, late cancels or upcoming bookings."""
+
+    def is_no_show(b):
+        states = [o["state"] for o in everyones if o["starts_at"] == b["starts_at"] and same_class(o, b)]
+        is_clear = "attended" in states or states.count("booked") < 3
+        return (
+            b["starts_at"] <= now if b["no_show"] else is_clear and b["starts_at"] + timedelta(hours=1) <= now
+        )
+
+    def same_class(one, other):
+        return clean(one["class_name"] or "") == clean(other["class_name"] or "")
+
+    own = [b for b in own if "class_name" not in filters or same_class(b, filters)]
+    booked = [b for b in own if b["state"] == "booked"]
+    times = {
+        "no_shows.count": [b["starts_at"] for b in booked if is_no_show(b)],
+        "late_cancels.count": [b["cancelled_at"] for b in own if b["late_cancel"]],
+        "upcoming_bookings.count": [b["starts_at"] for b in booked if b["starts_at"] > now],
+    }[field]
+    side = "within_next" if field == "upcoming_bookings.count" else "within_last"
+    return sum("within" not in filters or in_period(side, at, filters["within"], zone, now) for at in times)

@@ -1,5 +1,6 @@
 """Members: their details, tags and consent, and exporting or erasing one."""
 
+from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
 from uuid import UUID
@@ -7,8 +8,9 @@ from uuid import UUID
 from flask import g
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
+from engine.conditions.habits import habits_of
 from engine.conditions.queries import count_members
-from engine.core import Invalid, Key, Label, utcnow, values
+from engine.core import Invalid, Key, Label, raw, utcnow, values
 from engine.members.decisions import Source
 from engine.members.identities import member_named
 from engine.models import Consent, Json, Member, Term, matching, with_email
@@ -58,6 +60,14 @@ class MemberDetails(Answer):
     fields: Json
     tags: Annotated[list[str], BeforeValidator(lambda tags: [tags[key] for key in sorted(tags)])]
     visits: int = Field(description="How many classes they have attended.")
+    usual_visits_per_week: float | None = Field(
+        description="Over the 20 weeks before the last 4, without breaks. Null in their first 4 weeks."
+    )
+    recent_visits_per_week: float = Field(description="Over the last 4 weeks.")
+    recent_visits_percent: int | None = Field(description="Recent visits as a percentage of usual ones.")
+    streak_weeks: int = Field(description="Weeks in a row with a visit, up to this week or last.")
+    favourite_class: str | None = Field(description="The commonest in their last 50 visits.")
+    favourite_instructor: str | None = Field(description="The commonest in their last 50 visits.")
     last_active_at: datetime | None
     last_opened_at: datetime | None
     created_at: datetime
@@ -78,6 +88,15 @@ class Count(Answer):
     count: int
 
 
+def details_of_all(members: Sequence[Member]) -> list[MemberDetails]:
+    habits = habits_of(raw(session()), g.definitions, [member.id for member in members], utcnow())
+    return [MemberDetails.from_row(member, **habits[member.id]._asdict()) for member in members]
+
+
+def details_of(member: Member) -> MemberDetails:
+    return details_of_all([member])[0]
+
+
 def member_or_404(name: str) -> Member:
     return member_named(session(), name)
 
@@ -92,7 +111,7 @@ def list_members(query: MemberFilters) -> ListOf[MemberDetails]:
     members = find_members(session(), utcnow(), **filters).query
     if query.email:
         members = members.where(with_email(query.email))
-    return page_of(with_visits(members), query, each(MemberDetails.model_validate), Member.id)
+    return page_of(with_visits(members), query, details_of_all, Member.id)
 
 
 @blueprint.call("POST", "/members/count")
@@ -107,7 +126,7 @@ def count_matching_members(body: Counting) -> Count:
 @blueprint.call("GET", "/members/<id:member_id>")
 def get_member(member_id: str) -> MemberDetails:
     """Get a member"""
-    return MemberDetails.model_validate(member_or_404(member_id))
+    return details_of(member_or_404(member_id))
 
 
 class Resubscription(Body):
@@ -122,7 +141,7 @@ def create_member() -> MemberDetails:
     """
     details = _details()
     member = staff_actions.add_member(session(), details, access.actor(), utcnow(), details.get("id"))
-    return MemberDetails.model_validate(member)
+    return details_of(member)
 
 
 @blueprint.call("PATCH", "/members/<id:member_id>", body_schema="MemberChanges")
@@ -135,21 +154,21 @@ def update_member(member_id: str) -> MemberDetails:
     if details.get("id") is not None and str(details["id"]) != member.external_id:
         raise Invalid.at("/id", "A member's id cannot be changed.")
     staff_actions.update_member(session(), member, details, access.actor(), utcnow())
-    return MemberDetails.model_validate(member)
+    return details_of(member)
 
 
 @blueprint.call("PUT", "/members/<id:member_id>/tags/<id:tag>")
 def add_tag(member_id: str, tag: str) -> MemberDetails:
     """Give a member a tag"""
     staff_actions.add_tag(session(), member := member_or_404(member_id), tag, access.actor(), utcnow())
-    return MemberDetails.model_validate(member)
+    return details_of(member)
 
 
 @blueprint.call("DELETE", "/members/<id:member_id>/tags/<id:tag>")
 def remove_tag(member_id: str, tag: str) -> MemberDetails:
     """Take a tag from a member"""
     staff_actions.remove_tag(session(), member := member_or_404(member_id), tag, access.actor(), utcnow())
-    return MemberDetails.model_validate(member)
+    return details_of(member)
 
 
 @blueprint.call("POST", "/members/<id:member_id>/unsubscribe")
@@ -159,7 +178,7 @@ def unsubscribe_member(member_id: str) -> MemberDetails:
     They leave every marketing journey, and its unsent messages are cancelled.
     """
     staff_actions.unsubscribe(session(), member := member_or_404(member_id), access.actor(), utcnow())
-    return MemberDetails.model_validate(member)
+    return details_of(member)
 
 
 @blueprint.call("POST", "/members/<id:member_id>/resubscribe")
@@ -171,7 +190,7 @@ def resubscribe_member(member_id: str, body: Resubscription) -> MemberDetails:
     staff_actions.resubscribe(
         session(), member := member_or_404(member_id), body.reason, access.actor(), utcnow()
     )
-    return MemberDetails.model_validate(member)
+    return details_of(member)
 
 
 @blueprint.call("POST", "/members/<id:member_id>/stop-texts")
@@ -181,7 +200,7 @@ def stop_texts(member_id: str) -> MemberDetails:
     It covers their number, and no event or import can undo it.
     """
     staff_actions.stop_texts(session(), member := member_or_404(member_id), access.actor(), utcnow())
-    return MemberDetails.model_validate(member)
+    return details_of(member)
 
 
 @blueprint.call("POST", "/members/<id:member_id>/allow-texts")
@@ -192,7 +211,7 @@ def allow_texts(member_id: str, body: Resubscription) -> MemberDetails:
     """
     member = member_or_404(member_id)
     staff_actions.allow_texts(session(), member, body.reason, access.actor(), utcnow())
-    return MemberDetails.model_validate(member)
+    return details_of(member)
 
 
 class ConsentDecision(Answer):

@@ -15,7 +15,7 @@ from engine.services.merging import merge_members
 from webapp import access
 from webapp.api.calls import Answer, ApiBlueprint, Body, Query
 from webapp.api.lists import ListOf, Paging, each, page_of
-from webapp.api.members import MemberDetails, member_or_404
+from webapp.api.members import MemberDetails, details_of, details_of_all, member_or_404
 from webapp.extensions import session
 
 blueprint = ApiBlueprint("merging", __name__)
@@ -39,7 +39,7 @@ def merge_member(member_id: str, body: Merging) -> MemberDetails:
     if duplicate is not into or member_id == body.into:
         merge_members(session(), duplicate, into, access.actor(), utcnow())
         access.audit("Merged two members")
-    return MemberDetails.model_validate(into)
+    return details_of(into)
 
 
 class OtherId(Answer):
@@ -81,9 +81,11 @@ def list_duplicates(query: Scanning) -> LikelyDuplicates:
     Pairs of members who may be one person, the newest first.
     """
     found = duplicates.scan(session(), query.cursor, _MOST_PAIRS)
-    return LikelyDuplicates(
-        items=[LikelyDuplicate.model_validate(one) for one in found.duplicates], next=found.next
-    )
+    details = iter(details_of_all([member for one in found.duplicates for member in (one.member, one.other)]))
+    items = [
+        LikelyDuplicate.from_row(one, member=next(details), other=next(details)) for one in found.duplicates
+    ]
+    return LikelyDuplicates(items=items, next=found.next)
 
 
 class Distinction(Body):
@@ -129,7 +131,7 @@ def assign_unmatched_event(unmatched_id: UUID, body: Assigning) -> MemberDetails
     event = get_row(session(), UnmatchedEvent, id=unmatched_id)
     member = None if body.member is None else _named_at("/member", body.member)
     key = unmatched_events.assign(session(), [event.id], member, utcnow())
-    return MemberDetails.model_validate(get_row(session(), Member, id=key))
+    return details_of(get_row(session(), Member, id=key))
 
 
 @blueprint.call("DELETE", "/unmatched-events/<uuid:unmatched_id>", 204)

@@ -17,6 +17,11 @@ _KEPT_UP_BY = {
     "member.last_active_at": (CHECK_IN, "booking.created", "order.completed"),
     "member.last_visit_at": (CHECK_IN,),
     "member.first_visit_at": (),
+    "member.usual_visits_per_week": (CHECK_IN,),
+    "member.recent_visits_per_week": (CHECK_IN,),
+    "member.recent_visits_percent": (CHECK_IN,),
+    "member.streak_weeks": (CHECK_IN,),
+    "late_cancels.count": (),
     "bookings": ("booking.created",),
     "orders": ("order.completed",),
     "packages": ("package.purchased",),
@@ -35,6 +40,9 @@ def absences_in(condition: Json, definitions: Definitions, wanted: bool = True) 
             yield from absences_in(part, definitions, wanted)
     elif (comparison := Comparison.of(condition, definitions)).field.path == "member.segments":
         yield from absences_in(definitions.segments[comparison.value].condition, definitions, wanted)
+    elif comparison.field.path == "no_shows.count":  # missing check-ins raise it
+        if comparison.operator not in (_NEEDS_NONE if wanted else _NEEDS_EVENTS):
+            yield CHECK_IN
     elif comparison.changes_with_time and comparison.operator not in (
         _NEEDS_EVENTS if wanted else _NEEDS_NONE
     ):
@@ -42,7 +50,7 @@ def absences_in(condition: Json, definitions: Definitions, wanted: bool = True) 
         if fold(comparison.filters.state or "") == "attended":
             yield CHECK_IN
         elif field.type != "boolean" or comparison.value != wanted:
-            yield from _KEPT_UP_BY.get(field.path) or _KEPT_UP_BY.get(field.table or "", ())
+            yield from _KEPT_UP_BY.get(field.path, _KEPT_UP_BY.get(field.table or "", ()))
 
 
 async def lapse_holds(

@@ -119,5 +119,6 @@ OWN_WAY: dict[str, Callable[[RowMove, Table], None]] = {
     "conversations": _conversations,
     "distinct_pairs": _distinct_pairs,
     "participants": _participants,
+    "visit_totals": lambda move, table: None,  # they follow the bookings
     "set_asides": _repoint,  # never has a row: such members are not merged
 }

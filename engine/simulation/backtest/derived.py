@@ -88,7 +88,10 @@ def _of_booking(booking: Any, logged: Sequence[Event], state_at: datetime) -> It
     if booking.checked_in_at or booking.state == "attended":
         yield DerivedEvent("booking.attended", booking.checked_in_at or booking.starts_at)
     if booking.state == "cancelled":
-        yield DerivedEvent("booking.cancelled", booking.cancelled_at or made_at)
+        lateness = {"late_cancel": True} if booking.late_cancel else None
+        yield DerivedEvent("booking.cancelled", booking.cancelled_at or made_at, lateness)
+    if booking.state == "booked" and booking.no_show:
+        yield DerivedEvent("booking.no_show", booking.starts_at or made_at)
 
 
 def _of_order(order: Any, logged: Sequence[Event], state_at: datetime) -> Iterator[DerivedEvent]:

@@ -6,14 +6,14 @@ periods, such as "30 days ago", passes one of the member's own times, which find
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from engine.conditions.sql import compiled, reached_state_at
 from engine.conditions.syntax import Comparison, comparisons_in
-from engine.core import DAY, Duration, local_day, start_of
+from engine.core import DAY, INSTANT, Duration, local_day, start_of
 from engine.journeys.segment_sweep import HOUR, top_of_hour
 from engine.workflows.setup import Setup
 
@@ -89,6 +89,18 @@ class TimedComparison:
         return [start_of(one, zone) for one in days]
 
 
+@dataclass(eq=False)
+class DailyComparison(TimedComparison):
+    """One of a habit, which changes as certain days after each visit begin at the studio."""
+
+    studio_zone: ZoneInfo
+
+    def hours(self, value: Any, zone: ZoneInfo, since: datetime, until: datetime) -> set[datetime]:
+        day, later = local_day(value, self.studio_zone), self.comparison.field.changes_after_days
+        starts = (start_of(day + days * DAY, self.studio_zone).astimezone(UTC) for days in later)
+        return {hour for start in starts if since < (hour := top_of_hour(start - INSTANT) + HOUR) <= until}
+
+
 def timed_comparisons(setup: Setup) -> list[TimedComparison]:
     comparisons = (
         Comparison.of(raw, setup.definitions)
@@ -96,13 +108,19 @@ def timed_comparisons(setup: Setup) -> list[TimedComparison]:
         for source in compiled(condition, setup.definitions).sources
         for raw in comparisons_in(source)
     )
-    return [_timed(comparison) for comparison in comparisons if comparison.changes_with_time]
+    zone = setup.definitions.zone_of()
+    return [_timed(comparison, zone) for comparison in comparisons if comparison.changes_with_time]
 
 
-def _timed(comparison: Comparison) -> TimedComparison:
+def _timed(comparison: Comparison, studio_zone: ZoneInfo) -> TimedComparison:
     field, operator, value = comparison.field, comparison.operator, comparison.value
+    if field.changes_after_days and field.record_time:
+        return DailyComparison(comparison, [], (field.record_time,), studio_zone)
     if field.filters:
-        return TimedComparison(comparison, [Edge(comparison.filters.within)], reached_state_at(comparison))
+        edges = [Edge(within, ahead=field.looks_ahead)] if (within := comparison.filters.within) else []
+        edges += [Edge()] if field.changes_with_time else []
+        edges += [Edge(field.changes_after)] if field.changes_after else []
+        return TimedComparison(comparison, edges, reached_state_at(comparison))
     if operator in ("within_last", "within_next"):
         # These periods start or end with the present, so a time that has come is already on its right side.
         edges = [Edge(only_for_future=True), Edge(value, ahead=operator == "within_next")]

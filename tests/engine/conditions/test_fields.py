@@ -62,13 +62,21 @@ def comparisons(field):
         yield compare(field.path, operator, [value] if takes == "list" else VALUES.get(takes, value))
         if takes == "moment":
             yield compare(field.path, operator, "now")
-    if field.filters:
+    if "within" in field.filters:
         yield compare(field.path, "gt", 0, within={"days": 2})
 
 
 def over_time(session, condition, member, record):
     compiled = Compiled(condition, definitions_of(session), explained=True)
     return evaluate(raw(session), compiled, [Facts(now, ZoneInfo("UTC"), member, record) for now in DAYS])
+
+
+def possible_changes(field, record):
+    """The first of DAYS after each moment at which a count or a habit says that it may change."""
+    if not field.changes_with_time or record.__table__.name != field.table:
+        return []
+    days = field.changes_after_days or ((0, 1) if field.changes_after else (0,))
+    return [getattr(record, field.record_time) + later * DAY for later in days]
 
 
 def disagreements(session, field, subjects):
@@ -82,7 +90,11 @@ def disagreements(session, field, subjects):
         changes_at = [now for now, (old, new) in zip(DAYS[1:], pairwise(values), strict=True) if old != new]
         counts = (record.__table__.name, record.state) == (field.table, field.record_state)
         its_time = getattr(record, field.record_time) if counts and field.record_time else None
-        if changes_at != ([its_time] if field.changes_with_time and counts else []):
+        if field.counted or field.changes_after_days:
+            is_declared = set(changes_at) <= set(possible_changes(field, record))
+        else:
+            is_declared = changes_at == ([its_time] if field.changes_with_time and counts else [])
+        if not is_declared:
             yield f"its value changes at {changes_at}"
         if field.table and field.type == "timestamp" and values[0] != its_time:
             yield f"its value is {values[0]}"
@@ -104,6 +116,8 @@ def test_every_field_does_what_it_declares(session, subjects):
     [
         ("member.credits_left", {"changes_with_time": False}),
         ("member.credits_left", {"record_time": "purchased_at"}),
+        ("member.streak_weeks", {"changes_after_days": (0,)}),
+        ("no_shows.count", {"changes_after": None}),
         ("member.has_membership", {"record_state": "cancelled"}),
         ("member.last_visit_at", {"changes_with_time": True}),
         ("member.last_visit_at", {"record_time": "starts_at"}),
@@ -117,7 +131,9 @@ def test_a_wrong_declaration_is_noticed(session, subjects, monkeypatch, path, wr
 
 def test_a_field_that_time_changes_says_by_which_time():
     assert all(
-        field.record_time and field.record_state for field in FIELDS.values() if field.changes_with_time
+        field.record_time and (field.record_state or field.counted)
+        for field in FIELDS.values()
+        if field.changes_with_time
     )
 
 

@@ -8,7 +8,6 @@ from engine.conditions.fields import Field
 from engine.core import capitalised, fold
 from engine.members.attributes import CUSTOM_PREFIX, LANGUAGE
 from engine.members.terms import location_names, used_terms
-from engine.models.tasks import TASK_OUTCOMES
 from webapp.choices import language_labels
 from webapp.extensions import session
 from webapp.pages.editor.inputs import (
@@ -23,7 +22,6 @@ from webapp.pages.editor.inputs import (
 
 _HEADINGS = {
     "bookings": "Visits and spending",
-    "orders": "Visits and spending",
     "order": "This purchase",
     "package": "This class pack",
     "last_email": "This journey",
@@ -49,7 +47,7 @@ def field_options(fields: Iterable[Field]) -> dict[str, dict[str, str]]:
     """Fields' labels under headings. The journey's record comes first, as the likeliest choice."""
     groups: dict[str, dict[str, str]] = {}
     for field in sorted(fields, key=lambda field: (field.needs is None, field.path.endswith(".id"))):
-        is_about_visits = field.record_state == "attended"
+        is_about_visits = field.record_state == "attended" or field.filters
         owner = "bookings" if is_about_visits else field.path.partition(".")[0]
         heading = "Custom fields" if field.path.startswith(CUSTOM_PREFIX) else _HEADINGS.get(owner)
         groups.setdefault(heading or f"This {owner}", {})[field.path] = capitalised(field.label)
@@ -57,10 +55,8 @@ def field_options(fields: Iterable[Field]) -> dict[str, dict[str, str]]:
 
 
 def value_input(field: Field, label: str = "Value") -> ValueInput:
-    if field.path == "last_task.outcome":
-        return Choice(label, TASK_OUTCOMES)
     if field.choices:
-        return Choice(label, {choice: choice for choice in field.choices})
+        return Choice(label, field.labels)
     if field.path == LANGUAGE:
         return Choice(label, language_labels())
     match field.type:

@@ -32,6 +32,7 @@ def test_each_order_pages_through_everyone_both_ways(
         visit = {"state": "attended", "checked_in_at": utcnow() + number * DAY}
         session.add(Booking(member_id=hidden.id, external_id="1", **visit))
     monkeypatch.setattr(member_list, "FEW_MEMBERS", few)
+    monkeypatch.setattr(member_list, "FIRST_RANKED", 6)
     monkeypatch.setitem(viewing.paginate.__kwdefaults__, "size", 4)
     random, now, visits = Random(18), utcnow(), {}
     for number in range(15):

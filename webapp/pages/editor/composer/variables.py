@@ -20,7 +20,17 @@ from engine.workflows.setup import definitions_of
 from webapp.extensions import session
 from webapp.pages.editor.options import field_options
 
-_FALLBACKS = {"first name": "there", "full name": "there", "class": "class"}
+_FALLBACKS = {
+    "first name": "there",
+    "full name": "there",
+    "class": "class",
+    "favourite class": "class",
+    "favourite instructor": "your instructor",
+}
+# The picker offers each count over these days, and the owner can then type another number.
+_DAYS_BACK, _DAYS_AHEAD = 30, 7
+_DAYS_IN_EXPRESSION = re.compile(r"(?<=\bdays=)\d{1,4}(?=\))")
+_DAYS_IN_LABEL = re.compile(r"(?i)(?<=in the (?:last|next) )\d{1,4}(?= days$)")
 _BRACES = re.compile(r"\{\{([^{}]{1,300})\}\}")
 _WITH_DEFAULT = re.compile(r'(.+) \| default\(("[^"]*")\)')
 _WITH_OR = re.compile(r'(.+) or ["“]([^"“”]*)["”]')
@@ -31,7 +41,9 @@ _EVENT_LABEL = re.compile(r'(?i)event: *([^"“”|.]+)')
 def with_labels(source: str) -> str:
     def label_of(expression: str) -> str | None:
         detail = _EVENT_PATH.fullmatch(expression)
-        return _labels().get(expression) or (detail and f"Event: {detail[1] or detail[2]}")
+        return _with_any_days(expression, _labels(), _DAYS_IN_EXPRESSION, _DAYS_IN_LABEL) or (
+            detail and f"Event: {detail[1] or detail[2]}"
+        )
 
     def named(found: re.Match[str]) -> str:
         inside = found[1].strip()
@@ -47,7 +59,7 @@ def with_paths(typed: str) -> str:
 
     def expression_of(label: str) -> str | None:
         if fold(label) in expressions or not (detail := _EVENT_LABEL.fullmatch(label)):
-            return expressions.get(fold(label))
+            return _with_any_days(fold(label), expressions, _DAYS_IN_LABEL, _DAYS_IN_EXPRESSION)
         return f"event.data.{detail[1]}" if detail[1].isidentifier() else f'event.data["{detail[1]}"]'
 
     def stored(found: re.Match[str]) -> str:
@@ -57,6 +69,16 @@ def with_paths(typed: str) -> str:
         return f"{{{{ {expression} }}}}" if (expression := expression_of(inside)) else found[0]
 
     return _BRACES.sub(stored, typed.replace("\r\n", "\n"))
+
+
+def _with_any_days(
+    key: str, known: dict[str, str], in_key: re.Pattern[str], in_value: re.Pattern[str]
+) -> str | None:
+    """Looks the key up. A count over some days is found under the days that the picker offers."""
+    if key in known or not (days := in_key.search(key)):
+        return known.get(key)
+    found = (known.get(in_key.sub(str(offered), key)) for offered in (_DAYS_BACK, _DAYS_AHEAD))
+    return next((in_value.sub(days[0], value) for value in found if value), None)
 
 
 def detail_options(scope: Scope | None) -> dict[str, dict[str, str]]:
@@ -103,7 +125,9 @@ def _details(scope: Scope | None) -> Iterator[Field]:
     )
     for variable in {each.path: each for one in scopes for each in variables_in(one)}.values():
         path, label = variable.path, variable.label
-        if variable.type == "timestamp":
+        if variable.filters:
+            yield from _count_details(variable)
+        elif variable.type == "timestamp":
             yield replace(variable, path=f"{path} | date", label=f"{label} (day)")
             if variable.needs:
                 yield replace(variable, path=f"{path} | time", label=f"{label} (time)")
@@ -111,3 +135,17 @@ def _details(scope: Scope | None) -> Iterator[Field]:
             yield replace(variable, path=f"{path} | money")
         elif variable.type != "boolean":
             yield variable
+
+
+def _count_details(count: Field) -> Iterator[Field]:
+    """A count or sum over all time, and over some days."""
+    shown = " | money" if count.type == "money" else ""
+    yield replace(count, path=count.path + shown)
+    if "within" in count.filters:
+        side, days = ("next", _DAYS_AHEAD) if count.looks_ahead else ("last", _DAYS_BACK)
+        period = f"in the {side} {days} days"
+        yield replace(count, path=f"{count.path}(days={days}){shown}", label=f"{count.label} {period}")
+        if count.table == "bookings" and "state" in count.filters:
+            yield replace(
+                count, path=f'{count.path}(state="attended", days={days})', label=f"visits {period}"
+            )

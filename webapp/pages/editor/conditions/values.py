@@ -106,9 +106,9 @@ class FiltersInput(ValueInput):
     def parse(self, name: str, value: Any, posted: Posted) -> Any:
         given = _object(value)
         found = {key: each.parse(f"{name}.{key}", None, posted) for key, each in self._inputs(given).items()}
-        if found["location"] == _SAME:
+        if found.get("location") == _SAME:
             found |= {"location": None, "same_location": True}
-        if (period := found.pop("period")) == "within":
+        if (period := found.pop("period", None)) == "within":
             shown = given.get("within") or {"days": 30}
             found["within"] = DurationInput("").read(f"{name}.within", shown, posted)
         elif period:
@@ -116,26 +116,30 @@ class FiltersInput(ValueInput):
         return {key: each for key, each in found.items() if each is not None} or None
 
     def _inputs(self, given: Json) -> dict[str, ValueInput]:
-        table = self.field.table or ""
-        states = RECORD_ATTRIBUTES[table.removesuffix("s")]["state"].choices
+        table, filters = self.field.table or "", self.field.filters
+        attributes = RECORD_ATTRIBUTES[table.removesuffix("s")]
+        if "name" in filters:
+            return {"name": TextInput("Name", terms(attributes["name"].term), placeholder="any")}
+        states = {each: each for each in attributes["state"].choices}
         places = {place: place for place in (*terms("location"), str(given.get("location") or "")) if place}
         if self.scope.record in ("booking", "order"):
             places = {_SAME: f"the same as this {self.scope.record}"} | places
         times = Choice("Time of day", {each: each for each in TIMES_OF_DAY}, "any", optional=True)
-        periods = {"within": "in the last"}
-        if self.scope.has_event:
+        periods = {"within": "in the next" if self.field.looks_ahead else "in the last"}
+        if self.scope.has_event and "since_trigger" in filters:
             periods["since_trigger"] = "since the journey began"
-        return {
-            "state": Choice("State", {each: each for each in states}, _DEFAULT_STATE[table], optional=True),
+        inputs: dict[str, ValueInput] = {
+            "state": Choice("State", states, _DEFAULT_STATE[table], optional=True),
             **{
                 key: TextInput(label, terms(key), placeholder="any")
                 for key, label in _NAMED_FILTERS.items()
-                if key in self.field.filters
+                if key in filters
             },
-            **({"time_of_day": times} if "time_of_day" in self.field.filters else {}),
+            "time_of_day": times,
             "location": Choice("Location", places, "any", optional=True),
-            "period": Choice("When", periods, "ever", optional=True),
         }
+        period = Choice("When", periods, "any time" if self.field.looks_ahead else "ever", optional=True)
+        return {key: each for key, each in inputs.items() if key in filters} | {"period": period}
 
 
 def _object(value: Any) -> Json:
