@@ -20,7 +20,14 @@ WORKFLOWS = {key: recipes()[key].document for key in ("no-show", "milestones", "
 WORKFLOWS["counting-segment"] = {
     "entry": "every_time",
     "trigger": {"event": "segment.entered", "segment": "keen"},
-    "steps": [{"type": "send_email", "subject": "Thank you", "body": "Well done, {{ member.first_name }}"}],
+    "steps": [
+        {
+            "id": "thanks",
+            "type": "send_email",
+            "subject": "Thank you",
+            "body": "Well done, {{ member.first_name }}",
+        }
+    ],
 }
 
 # A few members come most days and most come rarely. Nine bookings in ten are attended or cancelled.

@@ -45,6 +45,11 @@ class SampleMember(Answer):
     messages: list[SampleMessage] = Field(description="The first 30.")
 
 
+class BrakeDetails(Answer):
+    at: datetime
+    members: int = Field(description="The most who entered within an hour.")
+
+
 class BacktestDetails(Answer):
     id: UUID
     status: Literal["running", "done", "failed"] = Field(description="A cancelled one has failed.")
@@ -58,6 +63,10 @@ class BacktestDetails(Answer):
     most_messages: int = Field(0, description="The most that any one member would have got.")
     messages_by_week: dict[date, dict[str, int]] = Field({}, description="By Monday, then by channel.")
     not_entered: dict[str, int] = Field({}, description="By reason, the triggers that started nothing.")
+    brakes: list[BrakeDetails] = Field(
+        [],
+        description="When the brake would have held marketing. The counts take each hold as released at once.",
+    )
     stats: Stats | None = None
     samples: list[SampleMember] = []
     unknowns: list[str] = Field(description="What this backtest cannot know.")
@@ -104,6 +113,7 @@ def _details(job: Job) -> BacktestDetails:
         details.entered, details.members = details.stats.entered, report.members
         details.messages, details.most_messages = report.messages, report.most_messages
         details.messages_by_week, details.not_entered = report.weeks, report.refusals
+        details.brakes = [BrakeDetails.model_validate(trip) for trip in report.brake_trips]
         details.samples = [
             SampleMember(
                 member=member.external_id or str(member.id),

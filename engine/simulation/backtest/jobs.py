@@ -12,16 +12,29 @@ import msgspec
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from engine.core import DAY, Conflict, Invalid, connect, quoted, raw, start_of
+from engine.core import DAY, Conflict, Connection, Invalid, connect, quoted, raw, start_of
 from engine.jobs.kinds import JobKind
 from engine.jobs.lifecycle import enqueue
 from engine.jobs.running import update_job
-from engine.models import BacktestSample, Job, Json, Member, Workflow, as_json, count_rows, get_row, scope_to
+from engine.models import (
+    RECORDS_IMPORTED,
+    BacktestSample,
+    Job,
+    Json,
+    Member,
+    Workflow,
+    as_json,
+    count_rows,
+    get_row,
+    scope_to,
+)
+from engine.simulation.backtest.brake_trips import brake_trips
+from engine.simulation.backtest.relevance import possible_entrants
 from engine.simulation.backtest.report import BacktestReport, PartialReport, ReplayedMessage, Sample
-from engine.simulation.backtest.running import replay_members, sets_of_members
+from engine.simulation.backtest.running import history_sizes, replay_members, sets_of_members
 from engine.simulation.backtest.sandbox import setup_with_only
 from engine.workflows.drafts import validate_document
-from engine.workflows.setup import definitions_of
+from engine.workflows.setup import Setup, definitions_of
 
 KEPT = 10  # for each workflow
 MOST_WAITING = 20  # for each studio
@@ -45,40 +58,63 @@ class Backtest(JobKind):
     report: BacktestReport | None = None
 
     def run(self, session: Session, job: Job) -> None:
-        sets, combined = list(sets_of_members(raw(session), job.studio_id)), PartialReport()
+        db, setup, combined = raw(session), self._setup(session, job.workflow_id), PartialReport()
+        entrants = possible_entrants(db, setup, self.starts_at, self.ends_at)
+        sets = list(sets_of_members(history_sizes(db, entrants)))
+        has_history = _has_history(db, job.studio_id, self.starts_at, self.ends_at)
         session.rollback()  # so that no transaction stays open meanwhile
         url = session.get_bind().engine.url.render_as_string(hide_password=False)
         replay = partial(self._replay, url, job.studio_id, job.workflow_id)
-        with ProcessPoolExecutor(_PROCESSES, get_context("fork"), _prepare_pool_process) as pool:
+        with ProcessPoolExecutor(_PROCESSES, get_context("fork"), run_in_background) as pool:
             for (_, share), found in zip(sets, pool.map(replay, [ids for ids, _ in sets]), strict=True):
                 combined.add(found)
                 update_job(session, job, done=int(share * 100))
                 session.commit()
         update_job(session, job, done=100)
         self.report = combined.report()
+        self.report.has_history, self.report.brake_trips = (
+            has_history,
+            brake_trips(setup, combined.entries, self.starts_at),
+        )
         _store_samples(session, job, combined.samples())
 
     def _replay(
         self, url: str, studio_id: UUID, workflow_id: UUID | None, member_ids: list[UUID]
     ) -> PartialReport:
-        """Replays one set of members. Raises Conflict if something that the document names is gone."""
+        """Replays one set of members."""
         gc.collect()
         with Session(_pool_database(url)) as session:
             scope_to(session, studio_id)
-            workflow = get_row(session, Workflow, id=workflow_id)
-            definitions = definitions_of(session)
-            if problems := validate_document(self.document, workflow.key, definitions).problems:
-                raise Conflict(f"The workflow is no longer valid: {problems[0].detail}")
-            setup = setup_with_only(workflow, self.document, definitions)
+            setup = self._setup(session, workflow_id)
             return PartialReport.of(
                 *replay_members(raw(session), setup, member_ids, self.starts_at, self.ends_at)
             )
+
+    def _setup(self, session: Session, workflow_id: UUID | None) -> Setup:
+        """Raises Conflict if something that the document names is gone."""
+        workflow, definitions = get_row(session, Workflow, id=workflow_id), definitions_of(session)
+        if problems := validate_document(self.document, workflow.key, definitions).problems:
+            raise Conflict(f"The workflow is no longer valid: {problems[0].detail}")
+        return setup_with_only(workflow, self.document, definitions)
 
     def progress_text(self, job: Job) -> str:
         return "Replaying your history…"
 
 
-def _prepare_pool_process() -> None:
+def _has_history(db: Connection, studio_id: UUID, start: datetime, end: datetime) -> bool:
+    own, period = "WHERE member_id = m.id AND", "BETWEEN %(start)s AND %(end)s OFFSET 0"
+    [(found,)] = db.execute(
+        f"""SELECT EXISTS (SELECT FROM members m WHERE studio_id = %(studio)s AND (
+                EXISTS (SELECT FROM events {own} NOT imported AND type <> %(summary)s AND occurred_at {period})
+                OR EXISTS (SELECT FROM bookings {own} starts_at {period})
+                OR EXISTS (SELECT FROM orders {own} paid_at {period})))""",
+        {"studio": studio_id, "start": start, "end": end, "summary": RECORDS_IMPORTED},
+    )
+    return bool(found)
+
+
+def run_in_background() -> None:
+    """Lowers this process's priority for good. It must then call `gc.collect` between sets of members."""
     os.nice(_NICENESS)
     # Collecting while a set of members is in memory finds nothing, and would be a quarter of the work.
     gc.freeze()

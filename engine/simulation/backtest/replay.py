@@ -1,27 +1,51 @@
 """Runs one member on their own clock, doing the workers' part too: timers, segment sweeps and sending."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from datetime import datetime
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 from uuid import UUID
 
+from engine.conditions.facts import Facts
+from engine.conditions.queries import Verdict
 from engine.events.event_types import counts_as, record_kind
 from engine.journeys.active_journey import ActiveJourney
 from engine.journeys.applying import apply_event
+from engine.journeys.batched_queries import BatchedQuery
 from engine.journeys.member_state import MemberState, Origin
 from engine.journeys.timeline import catch_up, finish_effects, fire_timers, next_timer
 from engine.journeys.turns import is_turn_taken
 from engine.models import Event, HistoryRow, Json, Member, Message, plain
 from engine.simulation.backtest.answers import assign_answer
 from engine.simulation.backtest.outbox import SimulatedOutbox
+from engine.simulation.backtest.required_counts import RequiredCount, Shortfall
 from engine.simulation.backtest.sandbox import Sandbox
 from engine.simulation.backtest.sweeps import SweepRules, Sweeps
 from engine.workflows.journey_state import EventRef
 
 _ARRIVAL = attrgetter("arrived_at")
 _HistoryRow = plain(HistoryRow)
+
+
+class TriggerRules(NamedTuple):
+    condition: Json
+    counts: list[RequiredCount]
+
+
+class _FailedQuery(BatchedQuery[Verdict]):
+    """Answers at once, without the values that the condition would have seen. A report shows none."""
+
+    def __init__(self) -> None:
+        self._verdict = Verdict(False, ())
+
+    def __await__(self) -> Generator[BatchedQuery[Verdict], Verdict, Verdict]:
+        yield from ()
+        return self._verdict
+
+
+_FAILS = _FailedQuery()
 
 
 class Replay(MemberState):
@@ -34,12 +58,20 @@ class Replay(MemberState):
         until: datetime,
         outbox: SimulatedOutbox,
         rules: SweepRules | None = None,
+        trigger: TriggerRules | None = None,
     ) -> None:
         super().__init__(batch, member)
         self.until, self.event_count = until, 0
         self.history: list[tuple[HistoryRow, Message | None]] = []
         self._outbox, self._messages = outbox, batch.messages[member.id]
         self._sweeps = Sweeps(rules) if rules and rules.absences else None
+        self._trigger = trigger
+        self._shortfall = Shortfall(trigger.counts if trigger else [])
+
+    def evaluate(self, condition: Json, facts: Facts) -> BatchedQuery[Verdict]:
+        if self._trigger and condition is self._trigger.condition and self._shortfall.rules_out(self):
+            return _FAILS
+        return super().evaluate(condition, facts)
 
     async def load_record(self, ref: EventRef) -> None:
         if key := ref.record_key:
@@ -87,9 +119,11 @@ class Replay(MemberState):
     async def play(self, events: Sequence[Event]) -> None:
         self.event_count += len(events)
         for at, group in groupby(events, _ARRIVAL):
-            await self.run_to(at, inclusive=False)
-            arrivals = [(at, event) for event in group]
-            for _, event in arrivals:
+            if self._sweeps or self._messages or ((due := next_timer(self)) and due < at):
+                await self.run_to(at, inclusive=False)
+            arrivals = []
+            for event in group:
+                arrivals.append((at, event))
                 if event.type == "form.submitted":
                     await assign_answer(self, event)
             await catch_up(self, arrivals, None)

@@ -16,6 +16,7 @@ from engine.content.text import Rendered
 from engine.journeys.counters.results import Results, by_day, under
 from engine.journeys.counters.tally import CountKey
 from engine.models import ALL_TIME, Definitions, HistoryRow, Json, Message
+from engine.simulation.backtest.brake_trips import BrakeTrip, Entry
 from engine.simulation.backtest.replay import Replay
 from engine.simulation.backtest.sandbox import Sandbox
 from engine.workflows.document import walk
@@ -34,7 +35,9 @@ class BacktestReport(msgspec.Struct):
     members_by_messages: dict[int, int]  # how many of them got each number of messages
     refusals: dict[str, int]
     errors: list[str]  # a few of the reasons why journeys stopped
-    events: int  # in the period
+    events: int  # replayed in the period
+    has_history: bool = False  # whether anything happened in the period, replayed or not
+    brake_trips: list[BrakeTrip] = []
 
     @property
     def results(self) -> Results:
@@ -78,6 +81,7 @@ class PartialReport:
     refusals: Counter[str] = field(default_factory=Counter)
     errors: set[str] = field(default_factory=set)
     events: int = 0
+    entries: list[Entry] = field(default_factory=list)
     busiest: Sample | None = None
     # A few members for each mix of messages, so that the samples show different ways through.
     samples_by_mix: dict[frozenset[Any], list[Sample]] = field(default_factory=dict)
@@ -94,6 +98,10 @@ class PartialReport:
         return found
 
     def _add_member(self, replay: Replay) -> None:
+        member = replay.member.id.int
+        self.entries += [
+            (row.at.timestamp(), member) for row, _ in replay.history if row.outcome == "entered"
+        ]
         lines = [(row, m) for row, m in replay.history if m and CHANNELS[m.channel].reaches_members]
         sent = sum(row.outcome == "sent" for row, _ in lines)
         self.members_by_messages[sent] += 1
@@ -120,6 +128,7 @@ class PartialReport:
         self.refusals += other.refusals
         self.errors |= other.errors
         self.events += other.events
+        self.entries += other.entries
         if other.busiest:
             self._keep(None, other.busiest)
         for mix, samples in other.samples_by_mix.items():

@@ -11,7 +11,9 @@ from engine.journeys.batched_queries import run_together
 from engine.journeys.holds.evidence import Evidence
 from engine.simulation.backtest.outbox import load_outboxes
 from engine.simulation.backtest.past import Past, load_pasts
-from engine.simulation.backtest.replay import Replay
+from engine.simulation.backtest.relevance import unread_kinds
+from engine.simulation.backtest.replay import Replay, TriggerRules
+from engine.simulation.backtest.required_counts import required_counts
 from engine.simulation.backtest.sandbox import Sandbox, sandbox
 from engine.simulation.backtest.sweeps import SweepRules
 from engine.workflows.setup import Setup
@@ -25,10 +27,12 @@ def replay_members(
 ) -> tuple[list[Replay], Sandbox]:
     """Replays these members, and returns their state at the end of the period."""
     [workflow], studio_id, rules = setup.running, setup.definitions.studio.id, SweepRules(setup)
-    pasts = load_pasts(db, studio_id, member_ids, workflow.key)
+    condition = workflow.graph.settings.trigger.condition
+    trigger = TriggerRules(condition, required_counts(condition, setup.definitions)) if condition else None
+    pasts = load_pasts(db, studio_id, member_ids, workflow.key, unread_kinds(setup))
     outboxes = load_outboxes(db, studio_id, member_ids, workflow.id, start)
     with sandbox(db, setup) as batch:
-        replays = [Replay(batch, past.member, end, outboxes[past.member.id], rules) for past in pasts]
+        replays = [Replay(batch, one.member, end, outboxes[one.member.id], rules, trigger) for one in pasts]
         splits = [bisect_left(past.events, start, key=_ARRIVAL) for past in pasts]
         runs = list(zip(replays, pasts, splits, strict=True))
         batch.studio.setup = Setup(setup.definitions, {})  # before the period, the workflow was not live
@@ -45,21 +49,25 @@ async def _run(replay: Replay, past: Past, split: int, start: datetime) -> None:
     await replay.run_to(replay.until, inclusive=True)
 
 
-def sets_of_members(db: Connection, studio_id: UUID) -> Iterator[tuple[list[UUID], float]]:
+def history_sizes(db: Connection, member_ids: list[UUID]) -> list[tuple[UUID, int]]:
+    """Returns about how many events each member's replay takes, in the order given."""
+    return db.execute(
+        """SELECT id, 1 + greatest((SELECT count(*) FROM events WHERE member_id = m.id),
+                                   2 * (SELECT count(*) FROM bookings WHERE member_id = m.id))
+           FROM unnest(%b::uuid[]) WITH ORDINALITY m(id, place) ORDER BY place""",
+        [member_ids],
+        binary=True,
+    ).fetchall()
+
+
+def sets_of_members(sizes: list[tuple[UUID, int]]) -> Iterator[tuple[list[UUID], float]]:
     """Yields sets of members, each with the share of all the work that is done after it.
 
     Members with histories of similar length go together, since a set runs as many queries as its busiest needs.
     """
-    members = db.execute(
-        """SELECT id, 1 + greatest((SELECT count(*) FROM events WHERE member_id = m.id),
-                                   2 * (SELECT count(*) FROM bookings WHERE member_id = m.id)) AS size
-           FROM members m WHERE studio_id = %s ORDER BY size DESC, id""",
-        [studio_id],
-        binary=True,
-    ).fetchall()
-    total, done, size = sum(size for _, size in members), 0, 0
+    total, done, size = sum(size for _, size in sizes), 0, 0
     member_ids: list[UUID] = []
-    for member_id, own_size in members:
+    for member_id, own_size in sorted(sizes, key=lambda pair: (-pair[1], pair[0])):
         member_ids.append(member_id)
         done, size = done + own_size, size + own_size
         if size >= _MOST_EVENTS or len(member_ids) == _MOST_MEMBERS or done == total:

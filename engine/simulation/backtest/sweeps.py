@@ -7,10 +7,11 @@ from typing import Any
 
 from engine.conditions.fields import FIELDS, Field
 from engine.core import INSTANT, Duration
-from engine.core.values import START_OF_TIME
+from engine.core.values import END_OF_TIME, START_OF_TIME
 from engine.journeys.member_state import MemberState
 from engine.journeys.segment_sweep import HOUR, top_of_hour
 from engine.models import Json
+from engine.simulation.backtest.required_counts import Shortfall, required_counts
 from engine.simulation.backtest.segment_times import timed_comparisons
 from engine.workflows.setup import Setup
 
@@ -19,13 +20,16 @@ class SweepRules:
     """What a replay needs to know about the segments that start workflows.
 
     Most are of members who have been away, and so cannot hold for a while after a visit or other activity.
-    Knowing that spares a query at nearly every event.
+    Others need a number of visits that most members lack. Knowing that spares a query at nearly every event.
     """
 
     def __init__(self, setup: Setup) -> None:
         self.timed = timed_comparisons(setup)
         # For each segment, the absences that it requires.
         self.absences = [list(_absences(condition)) for condition in setup.watched_segments.values()]
+        self.counts = [
+            required_counts(condition, setup.definitions) for condition in setup.watched_segments.values()
+        ]
         self.record_fields = {field for absences in self.absences for field, _ in absences if field.table}
 
 
@@ -48,6 +52,7 @@ class Sweeps:
 
     def __init__(self, rules: SweepRules) -> None:
         self._rules = rules
+        self._shortfalls = [Shortfall(counts) for counts in rules.counts]
         self._hours: list[datetime] = []  # a heap
         self._changed: dict[int, Any] = {}  # records whose hours have yet to be worked out
         self._planned: set[tuple[Any, ...]] = set()
@@ -67,13 +72,15 @@ class Sweeps:
 
     def outside_until(self, state: MemberState) -> datetime:
         """The moment before which the member is in none of the segments, unless an event comes first."""
-        return min(
-            max(
-                (at + gap for field, gap in absences if (at := self._time(field, state))),
-                default=START_OF_TIME,
-            )
-            for absences in self._rules.absences
-        )
+        earliest = END_OF_TIME
+        for absences, shortfall in zip(self._rules.absences, self._shortfalls, strict=True):
+            if not shortfall.rules_out(state):
+                until = START_OF_TIME
+                for field, gap in absences:
+                    if (at := self._time(field, state)) and at + gap > until:
+                        until = at + gap
+                earliest = min(earliest, until)
+        return earliest
 
     def _time(self, field: Field, state: MemberState) -> Any:
         """The field's value, or an earlier time."""

@@ -9,9 +9,12 @@ import pytest
 
 from engine.content.stored import StoredBody, readable_body
 from engine.core import raw
+from engine.journeys import brake
 from engine.journeys.counters.results import results_of
+from engine.simulation.backtest.brake_trips import brake_trips
+from engine.simulation.backtest.relevance import possible_entrants
 from engine.simulation.backtest.report import PartialReport
-from engine.simulation.backtest.running import replay_members, sets_of_members
+from engine.simulation.backtest.running import replay_members
 from engine.simulation.backtest.sandbox import setup_with_only
 from engine.simulation.scenarios.scenario import Scenario
 from engine.simulation.scenarios.simulation import Simulation
@@ -27,7 +30,7 @@ def replayed(session, key, start, end):
     """Every message, and the report."""
     workflow, combined, messages = find_workflow(session, key), PartialReport(), Counter()
     setup = setup_with_only(workflow, workflow.draft, definitions_of(session))
-    [(member_ids, _)] = sets_of_members(raw(session), workflow.studio_id)
+    member_ids = possible_entrants(raw(session), setup, start, end)
     for part in (member_ids[:1], member_ids[1:]):
         replays, batch = replay_members(raw(session), setup, part, start, end)
         combined.add(PartialReport.of(replays, batch))
@@ -37,7 +40,9 @@ def replayed(session, key, start, end):
             for row, m in replay.history
             if m
         )
-    return messages, combined.report()
+    report = combined.report()
+    report.brake_trips = brake_trips(setup, combined.entries, start)
+    return messages, report
 
 
 def assert_same_as_live(session, story, key="main"):
@@ -183,3 +188,30 @@ def test_what_other_workflows_did_is_part_of_history(session):
     }
     story = scenario(workflows, at("1", event("custom.go")))
     assert [assert_same_as_live(session, story, key) for key in ("tagged", "changed")] == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("purpose", "crowds", "expected"),
+    [
+        ("marketing", {"3": 1, "9": 5}, []),
+        ("marketing", {"3": 1, "9": 6}, [6]),
+        ("marketing", {"3": 6, "9": 7}, []),  # too new for the brake, and then not unusual
+        ("service", {"9": 6}, []),
+    ],
+)
+def test_the_report_says_when_the_live_brake_trips(session, monkeypatch, purpose, crowds, expected):
+    monkeypatch.setattr(brake, "MOST_MEMBERS", 3)
+    timeline = [
+        at(day, *(event("custom.go", person(f"m{number // 2}")) for number in range(2 * size)))
+        for day, size in crowds.items()
+    ]
+    story = scenario(
+        flow("custom.go", email("Hi"), purpose=purpose), at("1", event("custom.idle")), *timeline
+    )
+    simulation = Simulation(session, Scenario.read(story))
+    simulation.play()
+    query = "SELECT (detail ->> 'since')::timestamptz, (detail ->> 'members')::int FROM holds WHERE studio_id = %s"
+    live = raw(session).execute(query, [find_workflow(session, "main").studio_id]).fetchall()
+    _, report = replayed(session, "main", simulation.start, simulation.scenario.until)
+    assert [(trip.at, trip.members) for trip in report.brake_trips] == live
+    assert [members for _, members in live] == expected
