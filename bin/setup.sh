@@ -90,19 +90,19 @@ install_servers() {
   for pair in $missing; do install_program "${pair%:*}" "${pair#*:}"; done
 }
 
-# Debian's Exim, for the tests, which need root to run it. It is unpacked rather than installed, since
-# installing it would start a service and remove the machine's own mail server.
-unpack_mail_server() {
-  unpacked=$venv/exim
+# Arguments: a Debian package, and a folder in the virtual environment. For servers that only the tests run.
+# Installing one would start a service, so it is unpacked, and only its libraries are installed. Needs root.
+unpack_package() {
+  unpacked=$venv/$2
   if [ "$(id -u)" != 0 ] || ! has apt-get || [ -d "$unpacked" ]; then return; fi
-  say "Unpacking Exim into $unpacked..."
+  say "Unpacking $1 into $unpacked..."
   update_apt
   download=$(mktemp -d)
   chown _apt "$download"
-  (cd "$download" && apt-get download -qq exim4-daemon-light) >&2
+  (cd "$download" && apt-get download -qq "$1") >&2
   libraries=$(dpkg-deb --field "$download"/*.deb Depends | tr , '\n' | grep '^ *lib' | paste -sd,)
-  DEBIAN_FRONTEND=noninteractive apt-get satisfy -y -qq --no-install-recommends --no-remove \
-    -o DPkg::Lock::Timeout=300 "$libraries" >&2
+  [ -z "$libraries" ] || DEBIAN_FRONTEND=noninteractive apt-get satisfy -y -qq --no-install-recommends \
+    --no-remove -o DPkg::Lock::Timeout=300 "$libraries" >&2
   dpkg-deb --extract "$download"/*.deb "$download/files"
   mv "$download/files" "$unpacked"
   rm -r "$download"

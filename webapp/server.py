@@ -1,7 +1,6 @@
 """Gunicorn as a child of the supervisor, on a socket that outlives it."""
 
 import errno
-import logging
 import os
 import socket
 import threading
@@ -13,16 +12,13 @@ from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
-from engine.core import OperatorError, utcnow
+from engine.core import OperatorError
 from engine.core.settings import settings
-from engine.journeys.downtime import NOTE_INTAKE_SECONDS, note_intake
 from engine.operations.supervisor import GRACE_SECONDS, Child
 from webapp.app import create_app
-from webapp.extensions import session
-
-log = logging.getLogger(__name__)
-
-_THREADS = 6
+from webapp.http.bridge import WsgiBridge
+from webapp.http.intake_probe import local_address, probe_intake
+from webapp.http.worker import IDLE_SECONDS, Worker
 
 port_option = click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
 host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
@@ -62,37 +58,28 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
         self._listener = listener
         super().__init__()
 
-    def load(self) -> Flask:
-        return self._app
+    def load(self) -> WsgiBridge:
+        return WsgiBridge(self._app)
 
     def load_config(self) -> None:
         options = {
             "bind": f"fd://{os.dup(self._listener.fileno())}",
             "workers": settings().workers,
-            "worker_class": "gthread",
-            "threads": _THREADS,
+            "worker_class": Worker,
+            "asgi_loop": "asyncio",
+            "http_parser": "python",
             "graceful_timeout": GRACE_SECONDS - 5,
-            "keepalive": 75,  # longer than a proxy keeps an idle connection
+            "timeout": 60,  # for a pause in a request's body, and for a process that hangs
+            "keepalive": IDLE_SECONDS,
             "forwarded_allow_ips": "",  # PROXY_HOPS decides
             "control_socket_disable": True,
             "proc_name": "regulars",
             "logger_class": _OurLogs,
-            "post_worker_init": self._start_noting_intake,
+            "post_worker_init": self._start_probing,
         }
         for name, value in options.items():
             self.cfg.set(name, value)
 
-    def _start_noting_intake(self, worker: Any) -> None:
-        threading.Thread(target=self._note_intake, args=[worker], daemon=True).start()
-
-    def _note_intake(self, worker: Any) -> None:
-        """Records that events can be accepted. The gaps in that record move deadlines."""
-        while worker.alive:
-            try:
-                with self._app.app_context():
-                    note_intake(session(), utcnow())
-                    session().commit()
-                time.sleep(NOTE_INTAKE_SECONDS)
-            except Exception as error:
-                log.warning("Events cannot be accepted", extra={"error": error})
-                time.sleep(1)
+    def _start_probing(self, worker: Worker) -> None:
+        arguments = self._app, local_address(self._listener), lambda: worker.alive
+        threading.Thread(target=probe_intake, args=arguments, daemon=True).start()

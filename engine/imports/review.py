@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import date, datetime
 from decimal import Decimal
+from tempfile import TemporaryFile
 from typing import Any
 
 import msgspec
@@ -77,4 +78,9 @@ def problems_csv(session: Session, job: Import, rejected: bool) -> Iterator[str]
     """Writes the rows as they came, so that the download can be corrected and imported."""
     found = session.scalars(problems_of(job, rejected), execution_options={"yield_per": 1000})
     rows = ([problem.row, problem.reason, *map(unguarded, problem.cells)] for problem in found)
-    return csv_chunks(["Row", "Problem", *job.columns], rows)
+    # Written out first, so that a slow download holds no database connection.
+    with TemporaryFile("w+", encoding="utf-8", newline="") as file:
+        file.writelines(csv_chunks(["Row", "Problem", *job.columns], rows))
+        session.rollback()
+        file.seek(0)
+        yield from iter(lambda: file.read(2**18), "")

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from engine.core import Connection, raw
 
-NOTE_INTAKE_SECONDS = 5  # between a web server's calls of `note_intake`
+NOTE_INTAKE_SECONDS = 5  # between a web server's trial requests
 _POSSIBLY_DOWN = timedelta(seconds=3 * NOTE_INTAKE_SECONDS)
 _SHORTEST_OUTAGE = timedelta(minutes=1)
 _GRACE = timedelta(minutes=15)

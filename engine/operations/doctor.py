@@ -14,7 +14,7 @@ from engine.core.redis import redis_client
 from engine.core.settings import settings
 from engine.operations.programs import OLDEST_POSTGRES, newest_postgres, postgres_client
 from engine.operations.state import check_secret
-from engine.operations.status import concerns, read_status
+from engine.operations.status import concerns, is_intake_down, read_status
 
 Finding = tuple[Literal["ok", "note", "problem"], str]
 
@@ -23,7 +23,8 @@ _MOST_CLOCK_DRIFT = 2  # seconds
 
 def examine(session: Session, is_private: bool, workers_alive: bool) -> list[Finding]:
     """Runs every check. `is_private` says whether the database is the private server's."""
-    return [*_database(session, is_private), *_workers(workers_alive), *_work(session), *_settings(session)]
+    running = [*_workers(workers_alive), *_intake(session, workers_alive)]
+    return [*_database(session, is_private), *running, *_work(session), *_settings(session)]
 
 
 def _database(session: Session, is_private: bool) -> Iterator[Finding]:
@@ -60,6 +61,17 @@ def _workers(alive: bool) -> Iterator[Finding]:
         yield "ok", "The workers are running."
     else:
         yield "note", "No worker is running, so no journey moves. `regulars up` starts them."
+
+
+def _intake(session: Session, workers_alive: bool) -> Iterator[Finding]:
+    if not is_intake_down(session, utcnow()):
+        yield "ok", "Events are getting through."
+    elif workers_alive:  # otherwise the whole installation is stopped, which has been said
+        yield (
+            "problem",
+            "Events are not getting through, so deadlines are put off. Is the web server running? "
+            "If so, its log gives the cause under “Events cannot be accepted”.",
+        )
 
 
 def _work(session: Session) -> Iterator[Finding]:

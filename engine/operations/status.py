@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from psycopg.errors import LockNotAvailable
 from sqlalchemy import Row, delete, func, select, text
 from sqlalchemy.orm import Session
 
 from engine.channels.registry import CHANNELS
-from engine.core import wake_after_commit
+from engine.core import raw, wake_after_commit
 from engine.core.settings import settings
 from engine.delivery.route_states import AWAITS_RETRY
 from engine.delivery.system_emails import account_mail_problem
@@ -47,6 +48,9 @@ _TOTALS = text("""
     SELECT (SELECT count(*) FROM studios), (SELECT count(*) FROM set_asides),
            (SELECT count(*) FROM messages WHERE status = 'sending')
 """)
+_LOCK_AS_INTAKE = """
+    SET LOCAL lock_timeout = '2s'; LOCK api_keys, members, events, inputs, notices IN ROW EXCLUSIVE MODE"""
+_DISK_FULL = "The disk is full."
 QUEUES = {"events": "Events to process", "timers": "Timers due", "messages": "Messages due"}
 _MOST_LAG_SECONDS = 300
 _MOST_NAMED = 5
@@ -140,14 +144,31 @@ def free_bytes() -> int:
 
 def why_unavailable(session: Session, now: datetime, workers_alive: Callable[[], bool]) -> str | None:
     """Says why a new event would not be stored and processed, or returns None if it would."""
-    # The web servers write this every few seconds, so it also shows that writes succeed.
-    written_at = session.scalar(select(func.max(IntakePeriod.seen_at)))
-    if not written_at or now - written_at > timedelta(seconds=3 * NOTE_INTAKE_SECONDS):
-        return "The database is not taking writes."
-    # That write reuses its space, so it goes on when events no longer fit.
     if free_bytes() < _WAL_FILE_BYTES:
-        return "The disk is full."
+        return _DISK_FULL
+    if is_intake_down(session, now):
+        return "Events are not getting through, or the database is not taking writes."
     return None if workers_alive() else "No worker is running, or Redis is down."
+
+
+def is_intake_down(session: Session, now: datetime) -> bool:
+    """Whether the web servers have stopped recording that their trial requests get through."""
+    seen_at = session.scalar(select(func.max(IntakePeriod.seen_at)))
+    return not seen_at or now - seen_at > timedelta(seconds=3 * NOTE_INTAKE_SECONDS)
+
+
+def why_no_intake(session: Session) -> str | None:
+    """Takes the table locks that storing an event takes. Says why one could not be stored now, or returns None."""
+    # Small writes reuse their space, so they go on when events no longer fit.
+    if free_bytes() < _WAL_FILE_BYTES:
+        return _DISK_FULL
+    try:
+        raw(session).execute(_LOCK_AS_INTAKE)
+    except LockNotAvailable:
+        return "Another database session has locked a table that events need."
+    finally:
+        session.rollback()
+    return None
 
 
 def concerns(status: Status) -> list[str]:

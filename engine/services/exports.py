@@ -144,9 +144,9 @@ class Export(JobKind):
 
 
 def start_export(session: Session, export: Export, actor: str, now: datetime) -> Job:
+    export.query(session, now)  # before the lock, behind which events can queue
     # An erasure that is under way either finds this job, or ends before it starts.
     lock_studio(raw(session), Lock.INTAKE, studio_id_of(session), shared=True)
-    export.query(session, now)
     return enqueue(session, export, f"export of {export.listing}", actor, created_at=now)
 
 

@@ -13,10 +13,11 @@ from prometheus_client.registry import Collector
 
 from engine.core import utcnow
 from engine.core.settings import settings
-from engine.operations.status import database_bytes, read_status, why_unavailable
+from engine.operations.status import database_bytes, read_status, why_no_intake, why_unavailable
 from tasks.heartbeat import workers_alive
 from webapp import access
 from webapp.extensions import session
+from webapp.http.pools import INTAKE_CHECK
 
 blueprint = Blueprint("metrics", __name__)
 
@@ -60,6 +61,15 @@ class _Gauges(Collector):
 @blueprint.get("/healthz")
 @access.public
 def healthz() -> tuple[dict[str, str], int]:
-    if cause := why_unavailable(session(), utcnow(), workers_alive):
-        return {"status": "unavailable", "detail": cause}, 503
-    return {"status": "ok"}, 200
+    return _health(why_unavailable(session(), utcnow(), workers_alive))
+
+
+@blueprint.get(INTAKE_CHECK)
+@access.public
+def intake_health() -> tuple[dict[str, str], int]:
+    """Waits for the same threads and tables as an event does, but stores nothing and needs no worker."""
+    return _health(why_no_intake(session()))
+
+
+def _health(cause: str | None) -> tuple[dict[str, str], int]:
+    return ({"status": "unavailable", "detail": cause}, 503) if cause else ({"status": "ok"}, 200)
