@@ -16,13 +16,15 @@ from engine.jobs.process import run_in_process
 from engine.jobs.running import keep_alive, run_job
 from engine.models import Job
 from engine.reports.group_export import GroupExport
+from engine.risk.schedule import Scoring
 from engine.services.enrolment import Enrolment
 from engine.simulation.backtest.jobs import Backtest
 from tasks.broker import session_for
 from tasks.heartbeat import BEAT_SECONDS, periodic
 
 KINDS: dict[str, type[JobKind]] = {
-    kind.name: kind for kind in (AssistantRequest, Backfill, Backtest, Enrolment, GroupExport, ImportJob)
+    kind.name: kind
+    for kind in (AssistantRequest, Backfill, Backtest, Enrolment, GroupExport, ImportJob, Scoring)
 }
 
 

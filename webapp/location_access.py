@@ -12,6 +12,7 @@ from webapp.extensions import session
 
 # Blueprints or endpoints.
 OPEN_TO_LIMITED = {
+    "at_risk",
     "conversation_actions",
     "conversations",
     "enrolling.choose_for_member",

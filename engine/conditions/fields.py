@@ -184,6 +184,10 @@ _ALL = [
     _habit("streak_weeks", "streak in weeks", habits.STREAK_WEEKS, habits.STREAK_CHANGES_AFTER),
     _favourite("class", "class_name"),
     _favourite("instructor", "instructor"),
+    _column(
+        "lapse_risk", "lapse risk in percent", "number", empty_when="without a visit in the last 90 days"
+    ),
+    _column("at_risk", "is at risk", "boolean", phrases=("is at risk", "is not at risk")),
     Field(
         "member.credits_left",
         "credits left",

@@ -25,6 +25,7 @@ EVENT_TYPES = {
     "member.updated": EventType("Details updated", "has their details changed"),
     "member.unsubscribed": EventType("Unsubscribed", "unsubscribes"),
     "member.resubscribed": EventType("Subscribed again", "subscribes again", is_activity=True),
+    "member.at_risk": EventType("Became at risk", "becomes at risk of leaving", internal=True),
     "tag.added": EventType("Tag added", "gets a tag", narrowed_by="tag"),
     "tag.removed": EventType("Tag removed", "loses a tag", narrowed_by="tag"),
     "booking.created": EventType("Booked a class", "books a class", "booking", is_activity=True),

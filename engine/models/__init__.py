@@ -55,6 +55,7 @@ from engine.models.pages import SIGNUP_LIFETIME, Signup, SignupForm
 from engine.models.records import RECORD_MODELS, Booking, Membership, Order, Package, Record
 from engine.models.replies import Reply, ReplyPicture, replies_of
 from engine.models.results import ALL_TIME, WHOLE, Participant
+from engine.models.risk import AtRisk, RiskModel
 from engine.models.rollouts import Rollout
 from engine.models.rows import (
     BY_IDS,

@@ -26,6 +26,7 @@ OPEN_TABLES = {
     "locations",
     "pages",
     "providers",
+    "risk_models",
     "rollouts",
     "route_states",
     "saved_replies",

@@ -90,6 +90,9 @@ class Member(StudioOwned):
     tags: Mapped[JsonObject]  # folded tag -> the tag as first written
     last_active_at: Mapped[datetime | None]
     last_opened_at: Mapped[datetime | None]
+    # Written by engine.risk: the chance in percent of no visit in the next 30 days, and whether they are on At risk.
+    lapse_risk: Mapped[int | None]
+    at_risk: Mapped[bool] = mapped_column(default=False, server_default="false")
     # False until their first event is processed: first values are not changes.
     known: Mapped[bool] = mapped_column(default=False)
     # The address in the event that created them, in lower case. It finds them until they are `known`.

@@ -24,3 +24,5 @@ class VisitTotals(StudioOwned):
     visits: Mapped[int]
     first_visit_at: Mapped[datetime | None]
     last_visit_at: Mapped[datetime | None]
+    # The one column that is written elsewhere: `visits` as it was when engine.risk last scored the member.
+    scored_visits: Mapped[int | None]

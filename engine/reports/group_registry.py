@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from engine.core import NotFound, quoted
+from engine.reports.at_risk import AtRiskGroup
 from engine.reports.lead_group import Leads
 from engine.reports.member_groups import MemberGroup
 
@@ -10,6 +11,7 @@ GROUPS: dict[str, type[MemberGroup]] = {
     group.name: group
     for group in (
         Leads,
+        AtRiskGroup,
         # Add a group above this line.
     )
 }

@@ -18,6 +18,7 @@ from engine.events.event_types import types_counting_as
 from engine.events.parsing import MAX_EVENTS
 from engine.journeys.turns import TOOK_TURN
 from engine.models import BY_IDS, Booking, Definitions, Json, Member, Template, Workflow, fetch
+from engine.risk.thresholds import AT_RISK_EVENT
 from engine.workflows.setup import LiveWorkflow, Setup, setup_of
 from engine.workflows.steps.patterns import Trigger
 
@@ -37,7 +38,14 @@ LEFT_OUT = {
 }
 ANYONE: Json = {"field": "member.status", "operator": "not_empty"}
 # These triggers are judged by how the member is now. Every other one needs its event in the member's log.
-_STATES = ("member.created", "workflow.started", "segment.entered", "tag.added", "member.unsubscribed")
+_STATES = (
+    "member.created",
+    "workflow.started",
+    "segment.entered",
+    "tag.added",
+    "member.unsubscribed",
+    AT_RISK_EVENT,
+)
 
 _LATEST_EVENT = """LEFT JOIN (
     SELECT DISTINCT ON (member_id) member_id, arrived_at, payload -> 'data' AS data FROM events
@@ -203,6 +211,8 @@ def _state_after(trigger: Trigger) -> Json:
     if trigger.tag:
         has_tag = {"field": "member.tags", "operator": "has", "value": trigger.tag}
         return has_tag if trigger.event == "tag.added" else {"not": has_tag}
+    if trigger.event == AT_RISK_EVENT:
+        return {"field": "member.at_risk", "operator": "eq", "value": True}
     status: Json = {"field": "member.status", "operator": "eq", "value": "unsubscribed"}
     return {"member.unsubscribed": status, "member.resubscribed": {"not": status}}.get(trigger.event, ANYONE)
 

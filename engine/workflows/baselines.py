@@ -30,6 +30,14 @@ def update_after_import(db: Connection, setup: Setup, member_ids: Collection[UUI
     _queue_date_planning(db, setup, setup.schedules, now, list(member_ids))
 
 
+def update_segments(
+    db: Connection, setup: Setup, keys: Iterable[str], member_ids: Collection[UUID], now: datetime
+) -> None:
+    """Moves these members into or out of these segments. Call it holding their locks."""
+    if member_ids:
+        _store_segments(db, setup, keys, now, list(member_ids))
+
+
 def _compiled_segment(setup: Setup, key: str) -> Compiled | None:
     """Returns a watched segment's SQL, which also changes when a segment or location that it names does."""
     if key not in setup.watched_segments:

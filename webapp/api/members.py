@@ -68,6 +68,10 @@ class MemberDetails(Answer):
     streak_weeks: int = Field(description="Weeks in a row with a visit, up to this week or last.")
     favourite_class: str | None = Field(description="The commonest in their last 50 visits.")
     favourite_instructor: str | None = Field(description="The commonest in their last 50 visits.")
+    lapse_risk: int | None = Field(
+        description="The chance in percent of no visit in the next 30 days. Null without one in the last 90."
+    )
+    at_risk: bool
     last_active_at: datetime | None
     last_opened_at: datetime | None
     created_at: datetime

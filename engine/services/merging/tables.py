@@ -116,6 +116,7 @@ OWN_WAY: dict[str, Callable[[RowMove, Table], None]] = {
     **{
         table.name: _list_of_members for table in Base.metadata.sorted_tables if "member_ids" in table.columns
     },
+    "at_risk": lambda move, table: None,  # goes with the duplicate; the member who is kept is scored afresh
     "conversations": _conversations,
     "distinct_pairs": _distinct_pairs,
     "participants": _participants,

@@ -1,17 +1,19 @@
 """The list of members, and one member's details, run history and journeys."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 from flask import abort, render_template, request
 
-from engine.core import utcnow, values
+from engine.core import local_day, utcnow, values
 from engine.members.duplicates import duplicates_of
 from engine.members.identities import identities_of, member_with_key
 from engine.members.terms import location_names, used_terms
 from engine.models import Consent, Event, Journey, Member, Workflow, count_rows, get_row, matching, rows_by_id
+from engine.reports.at_risk import details_of
+from engine.reports.attendance import visits_by_day
 from engine.reports.consent_history import consents_of, describe_consents
 from engine.reports.event_wording import EventWords, describe_events
 from engine.reports.member_overview import RECORD_DATES, dated_records, next_journeys, overview_of
@@ -23,11 +25,13 @@ from engine.services.member_search import MAX_MATCHES, STATUS_FILTERS, find_memb
 from engine.workflows.setup import definitions_of
 from webapp import access
 from webapp.extensions import session
+from webapp.pages.reports.charts import Chart, chart, series_for, start_of_unit
 from webapp.paging import Listing, paginate
 
 blueprint = access.studio_blueprint("members", __name__, "/members")
 
 FILTERS = ("q", "status", "tag", "location", "segment")
+_WEEKS_CHARTED = 26
 _MOST_SHOWN = 20
 
 
@@ -76,6 +80,8 @@ def show(member_id: UUID) -> str:
         positions=Narrator(session()).positions(journeys),
         causes=_causes(journeys),
         timeline=timeline_of(session(), member, _before()),
+        attendance=_attendance_chart(member),
+        risk=details_of(session(), [member.id], utcnow()).get(member.id) if member.at_risk else None,
     )
 
 
@@ -136,6 +142,13 @@ def members_by_id(rows: Iterable[Any]) -> dict[UUID, Member]:
 
 def requested_filters() -> dict[str, str]:
     return {name: request.args[name] for name in FILTERS if request.args.get(name, "").strip()}
+
+
+def _attendance_chart(member: Member) -> Chart:
+    today = local_day(utcnow(), definitions_of(session()).zone_of())
+    first = start_of_unit(today, "week") - timedelta(weeks=_WEEKS_CHARTED - 1)
+    days = {day: {"visits": count} for day, count in visits_by_day(session(), member, first).items()}
+    return chart(days, first, today, "week", series_for({"visits": "Visits"}))
 
 
 def _before() -> datetime | None:
