@@ -43,6 +43,7 @@ class Scope:
     # The keys of the forms whose submission the event data can be.
     forms: tuple[str, ...] = ()
     has_reply: bool = False  # the event data is that of a reply by text
+    has_task: bool = False  # the event data is that of a finished task
     is_service: bool = False  # its emails have no link to unsubscribe
 
     @property

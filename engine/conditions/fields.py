@@ -98,7 +98,7 @@ def _habit(name: str, label: str, sql: str, changes_after_days: tuple[int, ...],
 def _favourite(name: str, column: str) -> Field:
     more = {
         "sql": habits.favourite(column),
-        "empty_when": f"until a member has a visit that names its {name}",
+        "empty_when": "until a member’s first visit",
         **_VISITS,
     }
     return Field(f"member.favourite_{name}", f"favourite {name}", "text", term=column, **more)
@@ -113,6 +113,7 @@ def _count(name: str, label: str, counted: str, record_time: str, **more: Any) -
 
 
 _VISITS: dict[str, Any] = {"table": "bookings", "record_state": "attended", "record_time": "checked_in_at"}
+_OUTCOMES: dict[str, Any] = {"choices": tuple(TASK_OUTCOMES), "choice_labels": tuple(TASK_OUTCOMES.values())}
 _PERIOD = ("location", "same_location", "within", "since_trigger")
 _BOOKINGS: dict[str, Any] = {
     "table": "bookings",
@@ -276,8 +277,7 @@ _ALL = [
         "text",
         attrgetter("task_outcome"),
         needs="journey",
-        choices=tuple(TASK_OUTCOMES),
-        choice_labels=tuple(TASK_OUTCOMES.values()),
+        **_OUTCOMES,
     ),
 ]
 FIELDS = {field.path: field for field in _ALL}
@@ -285,6 +285,7 @@ _OF_A_REPLY = (
     Field(f"{DATA_PREFIX}text", "the reply’s text", "text"),
     Field(f"{DATA_PREFIX}answer", "the reply’s answer", "text", choices=ANSWERS),
 )
+_OF_A_TASK = Field(f"{DATA_PREFIX}outcome", "the task’s outcome", "text", **_OUTCOMES)
 
 # A value stored before the field's type was changed reads as empty.
 _CUSTOM_SQL = {
@@ -341,12 +342,14 @@ def find_field(path: Any, scope: Scope) -> Field:
 def answers_in(scope: Scope) -> dict[str, Field]:
     """Returns the answers by path. Their types guide the editor; the engine compares them as any event data."""
     answers = {field.path: field for field in _OF_A_REPLY if scope.has_reply}
+    if scope.has_task:
+        answers[_OF_A_TASK.path] = _OF_A_TASK
     for form in scope.forms:
         for answer in _answers_of(form, scope):
             first = answers.setdefault(answer.path, answer)
             if (first.type, first.choices) != (answer.type, answer.choices):
                 type = first.type if first.type == answer.type else "any"
-                answers[answer.path] = replace(first, type=type, choices=())
+                answers[answer.path] = replace(first, type=type, choices=(), choice_labels=())
     return answers
 
 

@@ -23,7 +23,7 @@ _DAY = "(checked_in_at AT TIME ZONE {zone})::date"
 # `ages` has each visit's days before today, in rising order, so width_bucket(n, ages) counts those up to n.
 # Periods end with yesterday until the member has come today (`skip`), so that a class still to come is no dip.
 _AGES = f"""(
-    SELECT ages, sign(ages[1])::int AS skip, ages[cardinality(ages)] AS oldest
+    SELECT today, ages, sign(ages[1])::int AS skip, ages[cardinality(ages)] AS oldest
     FROM (SELECT {_TODAY} AS today OFFSET 0) calendar,
          LATERAL (SELECT ARRAY(SELECT today - {_DAY} FROM {_VISITS}
                                AND checked_in_at < (today + 1)::timestamp AT TIME ZONE {{zone}}
@@ -46,14 +46,13 @@ USUAL_VISITS_PER_WEEK = f"(SELECT trim_scale(round({_USUAL}, 1)) FROM {_AGES})"
 RECENT_VISITS_PERCENT = f"(SELECT round(100 * {_RECENT} / nullif({_USUAL}, 0)) FROM {_AGES})"
 
 # Counts the weeks, from the latest with a visit back, until one is missing.
-STREAK_WEEKS = f"""(
+STREAK_WEEKS = f"""CASE WHEN EXISTS (SELECT FROM {_VISITS} AND checked_in_at > m.now - interval '15 days') THEN (
     SELECT count(*)
     FROM (SELECT weeks_ago, row_number() OVER back AS place, first_value(weeks_ago) OVER back AS latest
-          FROM (SELECT DISTINCT ({_TODAY} - {_DAY} + 7 - extract(isodow FROM {_TODAY})::int) / 7 AS weeks_ago
-                FROM {_VISITS} AND {_DAY} <= {_TODAY}
-                 AND EXISTS (SELECT FROM {_VISITS} AND checked_in_at > m.now - interval '15 days')) weeks
+          FROM (SELECT DISTINCT (unnest(ages) + 7 - extract(isodow FROM today)::int) / 7 AS weeks_ago
+                FROM {_AGES}) weeks
           WINDOW back AS (ORDER BY weeks_ago)) numbered
-    WHERE latest <= 1 AND weeks_ago = latest + place - 1)"""
+    WHERE latest <= 1 AND weeks_ago = latest + place - 1) ELSE 0 END"""
 
 # The days after a visit whose first moment can change a value: as the visit moves to an earlier period, as a new
 # member's weeks add up, and on the Monday that ends a streak.

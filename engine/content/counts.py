@@ -4,7 +4,8 @@ from jinja2 import nodes
 
 from engine.conditions.facts import Scope
 from engine.conditions.fields import FIELDS
-from engine.conditions.syntax import check_condition
+from engine.conditions.syntax import Comparison, check_condition
+from engine.conditions.wording import describe_field
 from engine.core import quoted
 from engine.models import Json
 
@@ -24,6 +25,15 @@ def filters_of(call: nodes.Call, path: str) -> Json:
 
 
 def check_filters(path: str, filters: Json, scope: Scope) -> None:
-    if problems := check_condition({"field": path, "operator": "not_empty", "filters": filters}, scope):
+    if problems := check_condition(_as_comparison(path, filters), scope):
         place = problems[0].pointer.rpartition("/")[2]
         raise ValueError(f"In {quoted(path)}, at {quoted(place)}: {problems[0].detail}")
+
+
+def describe_count(path: str, filters: Json, scope: Scope) -> str:
+    check_filters(path, filters, scope)
+    return describe_field(Comparison.of(_as_comparison(path, filters), scope.definitions))
+
+
+def _as_comparison(path: str, filters: Json) -> Json:
+    return {"field": path, "operator": "not_empty", "filters": filters}

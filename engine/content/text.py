@@ -81,13 +81,13 @@ class MessageText:
         except (RecursionError, SyntaxError, MemoryError):
             raise ValueError("The text is nested too deeply.") from None
         self.variables, self._filtered = whitelist.variables, whitelist.filtered
-        self._count_filters = whitelist.count_filters
+        self.count_filters = whitelist.count_filters
 
     def check(self, scope: Scope) -> None:
         fields = {path: check_variable(path, scope) for path in self.variables}
         if sum(map(needs_database, self.variables)) > MAX_COMPARISONS:
             raise ValueError(f"A text can use at most {MAX_COMPARISONS} different counts.")
-        for path, filters in zip(self.variables, self._count_filters, strict=True):
+        for path, filters in zip(self.variables, self.count_filters, strict=True):
             if filters:
                 check_filters(path, filters, scope)
         for path, name in self._filtered:
@@ -101,7 +101,7 @@ class MessageText:
         parts = [
             {"field": path, "filters": filters}
             | (is_true if FIELDS[path].type == "boolean" else {"operator": "not_empty"})
-            for path, filters in zip(self.variables, self._count_filters, strict=True)
+            for path, filters in zip(self.variables, self.count_filters, strict=True)
             if needs_database(path)
         ]
         return {"and": parts} if parts else None

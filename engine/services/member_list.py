@@ -25,7 +25,7 @@ from sqlalchemy.orm import Session
 
 from engine.core.values import END_OF_TIME
 from engine.members.plans import CurrentPlan, plans_of
-from engine.models import Member, VisitTotals, count_rows
+from engine.models import Member, VisitTotals
 from engine.models.location_limits import across_locations, location_limit
 from engine.models.members import SORT_NAME
 
@@ -86,10 +86,12 @@ def activity_of(session: Session, members: Sequence[Member], now: datetime) -> d
 def shortlist_for(
     session: Session, members: Select[Member], order: MemberOrder
 ) -> Callable[[list[Any] | None, bool, int], ColumnElement[bool]] | None:
-    """For paging many members by their visits, which no index holds in order."""
+    """For paging members by their visits, which no index holds in order."""
     ids = members.with_only_columns(Member.id)
-    if order.total is None or across_locations(count_rows)(session, ids, FEW_MEMBERS + 1) <= FEW_MEMBERS:
+    if order.total is None:
         return None
+    if len(few := across_locations(_all_of)(session, ids.limit(FEW_MEMBERS + 1))) <= FEW_MEMBERS:
+        return lambda *_: _is_among(few)  # a rare tag took reading every member, and once is enough
     return partial(_shortlist, session, ids, order)
 
 
@@ -141,12 +143,14 @@ def _first_visible(session: Session, ids: Select[UUID], size: int) -> list[UUID]
     most = size * 8
     while True:
         ranked = across_locations(_all_of)(session, ids.limit(most))
-        visible = set(
-            session.scalars(select(Member.id).where(Member.id == any_(literal(ranked, ARRAY(Uuid)))))
-        )
+        visible = set(session.scalars(select(Member.id).where(_is_among(ranked))))
         if len(visible) >= size or len(ranked) < most:
             return [member_id for member_id in ranked if member_id in visible][:size]
         most *= 8
+
+
+def _is_among(member_ids: list[UUID]) -> ColumnElement[bool]:
+    return Member.id == any_(literal(member_ids, ARRAY(Uuid)))
 
 
 def _all_of(session: Session, ids: Select[UUID]) -> list[UUID]:

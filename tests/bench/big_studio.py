@@ -11,6 +11,7 @@ MEMBERS, EVENTS = 100_000, 2_000_000
 # Longest first. Members beyond those who get a copy of these have no history, as after an import.
 _HISTORY = (
     *("events", "history", "journeys", "refusals", "bookings", "messages", "orders", "participants"),
+    "visit_totals",  # copying fires no trigger
     *("packages", "reviews", "memberships", "payments", "staff_tasks", "notes"),
 )
 _KEYS = ("id", "member_id", "event_id", "journey_id", "message_id")

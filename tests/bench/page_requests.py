@@ -20,7 +20,7 @@ _MEMBERS = ["", "tag=student", "tag=nobody", "status=subscribed", "status=bounce
 _SORTS = [
     f"sort={sort}{more}"
     for sort in ("name", "most_visits", "fewest_visits", "last_visit", "longest_away")
-    for more in ("", "&tag=student")
+    for more in ("", "&tag=student", "&tag=nobody")
 ]
 _SEARCHES = [f"q={words}" for words in ("a", "maya", "maya+nov", "zzz", "example.com", "555")]
 _MESSAGES = ["", "status=sent", "status=failed", "status=queued", "channel=email", "channel=sms"]
@@ -64,6 +64,13 @@ _OF_ONE_WORKFLOW = re.compile(r"backtest_id|/enrolment|/ticked/")
 _COUNTING = re.compile(r"/count\b|/campaigns/.*/(forecast|report)|/api/.*/audience|/enrol|/api/.*segment=")
 _CONDITIONS = {
     "a field": {"field": "member.first_name", "operator": "eq", "value": "Maya"},
+    "falling attendance": {"field": "member.recent_visits_percent", "operator": "lte", "value": 50},
+    "no-shows in 30 days": {
+        "field": "no_shows.count",
+        "operator": "gte",
+        "value": 2,
+        "filters": {"within": {"days": 30}},
+    },
     "visits in 30 days": visits(6, within={"days": 30}),
     "last visit": {"field": "member.last_visit_at", "operator": "within_last", "value": {"days": 21}},
     "visits and spending": {"and": [visits(3), {"field": "orders.sum", "operator": "gt", "value": 200}]},

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
 from engine.conditions.facts import Scope
+from engine.content.counts import describe_count
 from engine.content.link_checks import link_mistakes
 from engine.content.text import has_variables, one_line, text_of
 from engine.content.variables import check_variable
@@ -129,11 +130,16 @@ def excerpt(source: str, scope: Scope) -> str:
 
     def named(found: re.Match[str]) -> str:
         try:
+            if found[2]:
+                [filters] = text_of(f"{{{{ {found[1]}{found[2]} }}}}").count_filters
+                return f"[{describe_count(found[1], filters, scope)}]"
             return f"[{check_variable(found[1], scope).label}]" if found[1] else ""
         except ValueError:
             return "[…]"
 
-    text = one_line(re.sub(r"\{\{-?\s*([\w.]+).*?\}\}|\{%.*?%\}", named, source[:1000], flags=re.DOTALL))
+    text = one_line(
+        re.sub(r"\{\{-?\s*([\w.]+)(\([^(){}]*\))?.*?\}\}|\{%.*?%\}", named, source[:1000], flags=re.DOTALL)
+    )
     return f"“{text if len(text) <= 80 else text[:79] + '…'}”"
 
 

@@ -91,6 +91,7 @@ class EventPattern(StrictModel):
 
     def scope_of_event(self, scope: Scope) -> Scope:
         forms = self.forms_in(scope.definitions)
+        scope = replace(scope, has_task=self.event == "task.completed")
         return replace(scope, records=(self.record,), has_event=True, forms=forms, has_reply=self.is_reply)
 
     def check_pattern(self, scope: Scope) -> Iterator[Problem]:

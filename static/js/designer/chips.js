@@ -2,6 +2,7 @@
 
 const FONT = "600 13px Arial, sans-serif";
 const WITH_FALLBACK = /^\{\{\s*([^|"“]+?)(?: or ["“]([^"“”]*)["”])?\s*\}\}$/;
+export const DAYS_OF_COUNT = /(?<=^(?:Number of .+|Visits|Amount spent) in the (?:last|next) )\d+(?= days$)/i;
 const ruler = Object.assign(document.createElement("canvas").getContext("2d"), { font: FONT });
 
 /** The name and fallback of a chip such as `{{ First name or "there" }}`. Other chips hold code. */

@@ -1,6 +1,6 @@
 // The toolbar above the email: formats, links and variables, for the field that last had the caret.
 
-import { chipFor, partsOf, sourceOf } from "./chips.js";
+import { DAYS_OF_COUNT, chipFor, partsOf, sourceOf } from "./chips.js";
 import { editorOf, linkTo } from "./text.js";
 
 const TOGGLES = {
@@ -96,6 +96,7 @@ async function insertChip(editor, source, menu) {
 
 async function editChip(chip) {
   const [field, parts] = [chip.closest("[data-field]"), partsOf(chip.dataset.chip)];
+  if (parts && DAYS_OF_COUNT.test(parts.name)) return editDays(chip, field, parts);
   const question = parts
     ? { title: parts.name, label: "If it is empty, show", value: parts.fallback }
     : { title: "Edit the code", label: "Code", value: chip.dataset.chip };
@@ -103,6 +104,18 @@ async function editChip(chip) {
   if (answer === undefined) return;
   const source = parts && answer !== null ? sourceOf(parts.name, answer) : answer;
   chip.replaceWith(...(source ? [chipFor(source)] : []));
+  field.focus();
+}
+
+/** A count is never empty, so its chip asks for its days in place of a fallback. */
+async function editDays(chip, field, { name, fallback }) {
+  const question = { title: name, label: "Over how many days", value: name.match(DAYS_OF_COUNT)[0] };
+  let answer = await ask(question);
+  while (typeof answer === "string" && !/^\s*[1-9]\d{0,3}\s*$/.test(answer)) {
+    answer = await ask({ ...question, value: answer, hint: "Give a whole number of days, such as 30." });
+  }
+  if (answer === undefined) return;
+  chip.replaceWith(...(answer ? [chipFor(sourceOf(name.replace(DAYS_OF_COUNT, answer.trim()), fallback))] : []));
   field.focus();
 }
 

@@ -19,6 +19,8 @@ from engine.core import DAY, raw, utcnow
 from engine.journeys.holds.lapses import absences_in
 from engine.models import Booking, Member, Membership, Package, insert_all, plain
 from engine.workflows.setup import definitions_of
+from engine.workflows.steps.base import excerpt
+from engine.workflows.steps.patterns import Trigger
 from tests.engine.simulation.test_backtest import assert_same_as_live, replayed
 from tests.support import naive_conditions
 from tests.support.story import at, booking, compare, email, event, flow, person, scenario, when
@@ -189,6 +191,12 @@ def test_conditions_read_as_plain_words(session, studio):
         (unanswered, "is one of “No answer” or “Left a message”"),
     ]:
         assert describe_condition(condition, scope).endswith(words)
+    trigger = Trigger.read(
+        {"event": "task.completed", "if": compare("event.data.outcome", "eq", "no_answer")}
+    )
+    assert trigger.describe_if(definitions) == ", if the task’s outcome is “No answer”"
+    source = 'Hi {{ member.first_name }}: {{ bookings.count(state="attended", days=30) }}'
+    assert excerpt(source, scope) == "“Hi [first name]: [classes attended in the last 30 days]”"
     assert checks_of(unanswered, ["not_interested"], definitions)[0].saw == "“Not interested”"
     text = text_of('{% if last_task.outcome == "no_answer" %}{{ last_task.outcome }}{% endif %}')
     assert text.render(Facts(NOW, ZONE, Member(), task_outcome="no_answer"), definitions).text == "No answer"

@@ -88,7 +88,8 @@ class ComparisonNode(ConditionNode):
     @property
     def field_controls(self) -> list[Control]:
         answers = {path: capitalised(answer.label) for path, answer in answers_in(self.scope).items()}
-        options = ({"The form": answers} if answers else {}) | field_options(fields_in(self.scope))
+        heading = "The form" if self.scope.forms else "This event"
+        options = ({heading: answers} if answers else {}) | field_options(fields_in(self.scope))
         if self.scope.has_event:
             options["Sent with the event"] = {DATA_PREFIX: "A detail of the event…"}
         choice = Choice("What to check", options, "Choose what to check…")
