@@ -1,13 +1,13 @@
 """What became of a campaign's messages, and what their readers did next."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 from decimal import Decimal
 
 from engine.core import Connection
+from engine.journeys.attribution.matching import WINDOW
 from engine.models import PREVIEW, Campaign
+from engine.models.attributions import BOOKING, PURCHASE, VISIT
 
-WINDOW = timedelta(days=7)
 MOST_LINKS, _MOST_SPELLINGS = 50, 10
 
 _OWN = "campaign_id = %(campaign)s AND studio_id = %(studio)s"
@@ -27,18 +27,14 @@ _LINKS = f"""WITH clicks AS (
     SELECT CASE WHEN is_personal THEN page || '?…' ELSE link END, count(DISTINCT id) FROM clicks JOIN pages USING (page)
     GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MOST_LINKS}"""
 # An opt-out counts against the last marketing that the member was sent before it.
-_FOLLOWED = f"""WITH {_SENT} SELECT * FROM
-    (SELECT count(DISTINCT member_id) FROM consents c JOIN sent s USING (member_id)
-     WHERE c.studio_id = %(studio)s AND outcome IN ('opted_out', 'stopped') AND decided_at >= %(start)s
-       AND decided_at BETWEEN sent_at AND until AND NOT EXISTS (
-           SELECT FROM messages later WHERE later.member_id = s.member_id AND later.purpose = 'marketing'
-           AND later.sent_at > s.sent_at AND later.sent_at <= decided_at)) left_list,
-    (SELECT count(*), count(DISTINCT member_id) FROM bookings JOIN sent USING (member_id)
-     WHERE studio_id = %(studio)s AND state IN ('booked', 'attended') AND booked_at >= %(start)s
-       AND booked_at BETWEEN sent_at AND until) booked,
-    (SELECT count(*), count(DISTINCT member_id), coalesce(sum(total), 0) FROM orders JOIN sent USING (member_id)
-     WHERE studio_id = %(studio)s AND state = 'completed' AND paid_at >= %(start)s
-       AND paid_at BETWEEN sent_at AND until) bought"""
+_UNSUBSCRIBED = f"""WITH {_SENT}
+    SELECT count(DISTINCT member_id) FROM consents c JOIN sent s USING (member_id)
+    WHERE c.studio_id = %(studio)s AND outcome IN ('opted_out', 'stopped') AND decided_at >= %(start)s
+      AND decided_at BETWEEN sent_at AND until AND NOT EXISTS (
+          SELECT FROM messages later WHERE later.member_id = s.member_id AND later.purpose = 'marketing'
+          AND later.sent_at > s.sent_at AND later.sent_at <= decided_at)"""
+_FOLLOWED = """SELECT count(*), count(DISTINCT member_id), coalesce(sum(amount), 0) FROM attributions
+    WHERE workflow_id = %s AND kind = %s"""
 
 
 @dataclass(frozen=True)
@@ -53,6 +49,8 @@ class Report:
     unsubscribed: int
     bookings: int
     members_who_booked: int
+    visits: int
+    members_who_came: int
     purchases: int
     members_who_bought: int
     revenue: Decimal
@@ -65,6 +63,9 @@ def report_of(db: Connection, campaign: Campaign) -> Report:
         "start": campaign.started_at,
         "window": WINDOW,
     }
-    [delivery], [followed] = db.execute(_DELIVERY, params), db.execute(_FOLLOWED, params)
+    [delivery], [left] = db.execute(_DELIVERY, params), db.execute(_UNSUBSCRIBED, params)
+    [booked], [came], [bought] = (
+        db.execute(_FOLLOWED, [campaign.id, kind]) for kind in (BOOKING, VISIT, PURCHASE)
+    )
     links: dict[str, int] = dict(db.execute(_LINKS, params).fetchall())
-    return Report(links, *delivery, *followed)
+    return Report(links, *delivery, *left, *booked[:2], *came[:2], *bought)

@@ -98,7 +98,7 @@ class Calcom(Connector):
                 return [event for seat in _seats_in(body) for event in seats.book(seat)]
             case "BOOKING_PAID":
                 booked = [event for seat in _seats_in(body) if is_accepted for event in seats.book(seat)]
-                return [*booked, *_payment_in(body)]
+                return [*booked, *_payment_in(body, context.studio.currency)]
             case "BOOKING_CANCELLED":
                 return [event for seat in _seats_in(body) for event in seats.cancel(seat)]
             case "BOOKING_REJECTED":
@@ -154,12 +154,14 @@ def _filled(stated: Json) -> Json:
     return {name: value for name, value in stated.items() if value}
 
 
-def _payment_in(body: Json) -> Iterator[Json]:
+def _payment_in(body: Json, own_currency: str) -> Iterator[Json]:
     """The price is in the currency's smallest unit, and the first attendee is the one who booked."""
     price = converted("/price", values.number, body.get("price") or 0)
     for seat in _seats_in(body)[:1] if price else ():
-        total = price / Decimal(10) ** get_currency_precision(text_in(body, "currency").upper() or "USD")
-        order = {"id": text_in(body, "paymentId") or seat.uid, "total": total}
+        order: Json = {"id": text_in(body, "paymentId") or seat.uid}
+        # A price in another currency would be shown and added up as the wrong one.
+        if text_in(body, "currency").upper() in ("", own_currency):
+            order["total"] = price / Decimal(10) ** get_currency_precision(own_currency)
         order |= _filled({"purchase_type": seat.stated.get("class_name")})
         yield {"type": "order.completed", "member": seat.member, "order": order}
 

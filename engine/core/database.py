@@ -123,6 +123,7 @@ class Lock(IntEnum):
     GEOCODING = 19  # of the installation: held by the one worker that is geocoding
     SIGNUPS = 10  # held while sign-ups are counted against their limits
     SLOTS = 20  # of the installation: held while messages are marked as sending
+    ATTRIBUTION = 50  # held while what followed messages is written; taken after INTAKE
     IMPORT = 30  # held by the one import that is creating members without an id
 
 

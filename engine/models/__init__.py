@@ -2,6 +2,7 @@
 
 from engine.models.accounts import ApiKey, AuditEntry, Invitation, Teammate, Throttle, Token, User
 from engine.models.assistant import AssistantKey
+from engine.models.attributions import Attribution
 from engine.models.base import Base, Json, StudioOwned, new_id
 from engine.models.campaigns import CAMPAIGN_PREFIX, Campaign, CampaignPart, CampaignPick
 from engine.models.connections import CONNECTION_SOURCE, Memo, Notice, SavedConnection

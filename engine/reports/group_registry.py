@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from engine.core import NotFound, quoted
 from engine.reports.at_risk import AtRiskGroup
+from engine.reports.followed_group import Followed
 from engine.reports.lead_group import Leads
 from engine.reports.member_groups import MemberGroup
 
@@ -12,6 +13,7 @@ GROUPS: dict[str, type[MemberGroup]] = {
     for group in (
         Leads,
         AtRiskGroup,
+        Followed,
         # Add a group above this line.
     )
 }

@@ -12,7 +12,7 @@ MEMBERS, EVENTS = 100_000, 2_000_000
 _HISTORY = (
     *("events", "history", "journeys", "refusals", "bookings", "messages", "orders", "participants"),
     "visit_totals",  # copying fires no trigger
-    *("packages", "reviews", "memberships", "payments", "staff_tasks", "notes"),
+    *("packages", "reviews", "memberships", "payments", "staff_tasks", "notes", "attributions"),
 )
 _KEYS = ("id", "member_id", "event_id", "journey_id", "message_id")
 # Each copy's ids keep their order in time, and their version digit sets them apart from the originals.
@@ -37,6 +37,8 @@ def grow(url):
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(lambda table: _copy(url, table, copies[table]), copies))
         db.execute("UPDATE counts SET amount = amount * %s", [copies["journeys"] + 1])
+        scaled = ", ".join(f"{name} = {name} * %(times)s" for name in ("count", "priced", "amount"))
+        db.execute(f"UPDATE attribution_totals SET {scaled}", {"times": copies["attributions"] + 1})
         db.execute("VACUUM ANALYZE")
         db.execute("CHECKPOINT")
 

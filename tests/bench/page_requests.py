@@ -47,6 +47,7 @@ _QUERIES = {
     "tasks.choose_member": ["", "q=maya"],
     "api_tasks.list_tasks": ["", "status=done"],
     "tasks.index": ["", "show=done", "location=Riverside"],
+    "money.show": ["", "period=all", "period=30-days&location=Riverside"],
     "results.show": ["", "by=week", "by=month"],
     "rehearsal.show": ["", "q=maya", "member={member_id}"],
     "imports.enrol": ["workflow=welcome-series"],

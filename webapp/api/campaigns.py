@@ -101,10 +101,12 @@ class CampaignReport(Answer):
     unknown: int
     previewed: int = Field(description="Reached only the preview inbox.")
     unsubscribed: int = Field(
-        description="This and the next five count seven days from each member's message."
+        description="This and the next seven count seven days from each member's message, up to their next one."
     )
     bookings: int
     members_who_booked: int
+    visits: int
+    members_who_came: int
     purchases: int
     members_who_bought: int
     revenue: Decimal

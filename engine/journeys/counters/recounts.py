@@ -6,6 +6,7 @@ from datetime import date, datetime
 from uuid import UUID
 
 from engine.core import Connection
+from engine.journeys.attribution.totals import withdraw_member
 from engine.journeys.counters.results import read_counts
 from engine.journeys.counters.tally import AT_STEP, UNLISTED, Tally
 from engine.journeys.history import FORGOTTEN
@@ -51,6 +52,7 @@ def count_exits(
 
 def uncount_member(db: Connection, studio_id: UUID, member_id: UUID) -> None:
     """Takes a member out of every count. Call it before deleting them, holding their lock."""
+    withdraw_member(db, studio_id, member_id)
     tally, member = new_tally(db, studio_id), [member_id, studio_id]
     theirs = "j.member_id = %s AND j.studio_id = %s"
     for workflow_id, status, step_id, converted_at, ended_at in db.execute(

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Index, PrimaryKeyConstraint, Table
 
 from engine.core import Connection
+from engine.journeys.attribution.totals import add_to_backlog, withdraw_member
 from engine.journeys.counters.recounts import new_tally
 from engine.models import RECORD_MODELS, Base, Member
 from engine.services.merging.records import move_records
@@ -78,6 +79,12 @@ def _participants(move: RowMove, table: Table) -> None:
     _repoint(move, table)
 
 
+def _attributions(move: RowMove, _: Table) -> None:
+    """They are worked out again, since one record's purchase may have followed the other's message."""
+    withdraw_member(move.db, move.kept.studio_id, move.gone.id)
+    add_to_backlog(move.db, move.kept.studio_id, [move.kept.id])
+
+
 def _distinct_pairs(move: RowMove, _: Table) -> None:
     move.run(
         """INSERT INTO distinct_pairs (studio_id, member_id, other_id)
@@ -117,6 +124,7 @@ OWN_WAY: dict[str, Callable[[RowMove, Table], None]] = {
         table.name: _list_of_members for table in Base.metadata.sorted_tables if "member_ids" in table.columns
     },
     "at_risk": lambda move, table: None,  # goes with the duplicate; the member who is kept is scored afresh
+    "attributions": _attributions,
     "conversations": _conversations,
     "distinct_pairs": _distinct_pairs,
     "participants": _participants,

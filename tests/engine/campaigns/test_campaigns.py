@@ -11,6 +11,7 @@ import pytest
 from engine.campaigns import audience
 from engine.campaigns.sending import advance_campaign
 from engine.core import utcnow
+from engine.journeys.attribution.updating import catch_up
 from engine.members.suppression import suppress
 from engine.models import Campaign, Message, Segment
 from engine.operations.restoring import hold_sending
@@ -220,6 +221,8 @@ def test_the_report_and_a_follow_up_to_those_who_did_not_click(five, api, app, d
         event("order.completed", "ben", order={"id": "o1", "total": 49.5}),
         event("member.unsubscribed", "cy"),
     )
+    catch_up(session)
+    session.commit()
     report = api("GET /campaigns/news/report")
     assert {name: value for name, value in report.items() if value} == {
         "undelivered": 1,
