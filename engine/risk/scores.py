@@ -19,9 +19,11 @@ class Score:
     habit: int
 
 
-def scores_on(log: VisitLog, members: Ints, days: Ints, fit: Fit | None) -> list[Score]:
+def scores_on(
+    log: VisitLog, members: Ints, days: Ints, fit: Fit | None, *, at_midnight: bool = False
+) -> list[Score]:
     """Scores each member on the day beside them, by which they must have had a visit."""
-    features = log.features(members, days)
+    features = log.features(members, days, at_midnight=at_midnight)
     percent = in_percent(chances_of(features, fit))
     at_risk = is_at_risk(features, percent)
     earlier = log.features(members[at_risk], np.maximum(days - NEWS_FOR, features.last_day)[at_risk])

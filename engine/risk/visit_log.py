@@ -85,9 +85,26 @@ class VisitLog:
         """The members who have a score on that day."""
         return np.unique(self._members[(self.days <= day) & (self.days >= day - ACTIVE_FOR)])
 
-    def features(self, members: Ints, days: Ints | int) -> Features:
-        """Each member must have had a visit by their day."""
-        first, last = np.searchsorted(self._keys, members * _SPAN), self._last_visit(members, days)
+    def scored_days(self, first: int, last: int) -> tuple[Ints, Ints]:
+        """Returns each member and day in the period that begins with a score, ordered by both."""
+        is_last = np.diff(self._members, append=-1) != 0
+        next_visit = np.where(is_last, last, np.roll(self.days, -1))
+        starts = np.maximum(self.days + 1, first)
+        counts = np.maximum(np.minimum(np.minimum(next_visit, self.days + ACTIVE_FOR), last) - starts + 1, 0)
+        offsets = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        return np.repeat(self._members, counts), np.repeat(starts, counts) + offsets
+
+    def visits_between(self, first: int, last: int) -> tuple[Ints, Ints]:
+        """Returns their members and days."""
+        within = (self.days >= first) & (self.days <= last)
+        return self._members[within], self.days[within]
+
+    def features(self, members: Ints, days: Ints | int, *, at_midnight: bool = False) -> Features:
+        """Each member must have had a visit by then. `at_midnight` leaves out the day's own visits."""
+        first, last = (
+            np.searchsorted(self._keys, members * _SPAN),
+            self._last_visit(members, days - at_midnight),
+        )
         last_day = self.days[last]
         away = days - last_day - self._closed_days(last, last_day, days)
         now = self._clock[last] + away

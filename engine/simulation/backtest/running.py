@@ -11,6 +11,7 @@ from engine.journeys.batched_queries import run_together
 from engine.journeys.holds.evidence import Evidence
 from engine.simulation.backtest.outbox import load_outboxes
 from engine.simulation.backtest.past import Past, load_pasts
+from engine.simulation.backtest.past_scores import ScoredReplay, add_scores, reads_scores
 from engine.simulation.backtest.relevance import unread_kinds
 from engine.simulation.backtest.replay import Replay, TriggerRules
 from engine.simulation.backtest.required_counts import required_counts
@@ -31,8 +32,12 @@ def replay_members(
     trigger = TriggerRules(condition, required_counts(condition, setup.definitions)) if condition else None
     pasts = load_pasts(db, studio_id, member_ids, workflow.key, unread_kinds(setup))
     outboxes = load_outboxes(db, studio_id, member_ids, workflow.id, start)
+    scores = add_scores(db, setup, pasts, start, end) if reads_scores(setup) else {}
     with sandbox(db, setup) as batch:
-        replays = [Replay(batch, one.member, end, outboxes[one.member.id], rules, trigger) for one in pasts]
+        replays: list[Replay] = []
+        for past in pasts:
+            given = batch, past.member, end, outboxes[past.member.id], rules, trigger
+            replays.append(ScoredReplay(scores[past.member.id], *given) if scores else Replay(*given))
         splits = [bisect_left(past.events, start, key=_ARRIVAL) for past in pasts]
         runs = list(zip(replays, pasts, splits, strict=True))
         batch.studio.setup = Setup(setup.definitions, {})  # before the period, the workflow was not live
