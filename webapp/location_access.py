@@ -24,6 +24,7 @@ OPEN_TO_LIMITED = {
     "events.show",
     "home",
     "leads",
+    "loyalty.show",
     "members",
     "members_editing",
     "messages",

@@ -11,14 +11,21 @@ from webapp.location_access import may_open
 ENTRIES: list[tuple[str, str, str | dict[str, str]]] = [
     ("Home", "house", "home.index"),
     ("Inbox", "inbox", "conversations.index"),
+    ("Tasks", "list-checks", "tasks.index"),
+    ("Classes", "calendar-days", "classes.index"),
+    (
+        "Members",
+        "users",
+        {
+            "All members": "members.index",
+            "At risk": "at_risk.index",
+            "Leads": "leads.index",
+            "Segments": "segments.index",
+        },
+    ),
     ("Workflows", "workflow", "workflows.index"),
     ("Campaigns", "megaphone", "campaigns.index"),
-    ("Classes", "calendar-days", "classes.index"),
-    ("Members", "users", "members.index"),
-    ("Leads", "user-plus", "leads.index"),
-    ("Segments", "chart-pie", "segments.index"),
-    ("Tasks", "list-checks", "tasks.index"),
-    ("Needs attention", "triangle-alert", "attention.index"),
+    ("Reports", "trending-up", {"Money": "money.show", "Retention": "loyalty.show"}),
     (
         "Messages",
         "mail",
@@ -34,9 +41,12 @@ ENTRIES: list[tuple[str, str, str | dict[str, str]]] = [
         "panels-top-left",
         {"Landing pages": "landing_pages.index", "Sign-up forms": "signup_forms.index"},
     ),
-    ("Connections", "plug", "connections.index"),
-    ("Events", "activity", "events.index"),
-    ("Import", "upload", "imports.index"),
+    ("Needs attention", "triangle-alert", "attention.index"),
+    (
+        "Your data",
+        "plug",
+        {"Connections": "connections.index", "Import": "imports.index", "Events": "events.index"},
+    ),
     (
         "Settings",
         "settings",

@@ -20,6 +20,7 @@ from engine.models.events import (
     RefusedRequest,
     SetAside,
 )
+from engine.models.figures import IntroOffer, MemberProgress, StoredFigures
 from engine.models.formats import show, show_date, show_money, show_time
 from engine.models.holds import Hold
 from engine.models.identities import DistinctPair, Identity, UnmatchedEvent

@@ -3,10 +3,10 @@
 Secrets are stored only as digests, so a copy of the database opens nothing. A queued email's is encrypted.
 """
 
-from datetime import datetime
+from datetime import date, datetime
 from uuid import UUID
 
-from sqlalchemy import ForeignKey, Index, Text
+from sqlalchemy import ForeignKey, Index, Text, true
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -55,6 +55,9 @@ class Teammate(StudioOwned):
     role: Mapped[str]  # staff, admin or owner
     # The keys of the locations that they are limited to while they are staff. Empty for all.
     locations: Mapped[list[str] | None] = mapped_column(ARRAY(Text))
+    # The Monday email, which goes only to owners, and the studio's day on which one was last queued.
+    gets_summary: Mapped[bool] = mapped_column(default=True, server_default=true())
+    summarised_on: Mapped[date | None]
     created_at: Mapped[CreatedAt]
 
 

@@ -23,6 +23,7 @@ OPEN_TABLES = {
     "endpoints",
     "holds",
     "images",
+    "intro_offers",
     "locations",
     "pages",
     "providers",
@@ -69,6 +70,7 @@ _RULES = {
     "journeys": _OF_MEMBER,
     "history": f"""EXISTS (SELECT FROM {SCHEMA}.journeys j
                            WHERE (j.studio_id, j.id) = (t.studio_id, t.journey_id))""",
+    "figures": f"t.locations = current_setting('{SETTING}')::text[]",  # those counted under their own limit
     "staff_tasks": f"(t.location IS NULL OR lower(t.location) = {_THEIRS}) AND {_OF_MEMBER}",
     "replies": _OF_SENDER,
     "reply_pictures": f"""EXISTS (SELECT FROM {SCHEMA}.replies r

@@ -1,20 +1,18 @@
-"""What a studio's home page reports: what needs a person, what has been happening, and how far it is set up."""
+"""What a studio's home page reports: what needs a person, and how far it is set up."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import islice
 
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
-from engine.channels.registry import member_channels
 from engine.connectors.backfill import has_history
 from engine.core import DAY, raw
 from engine.delivery.replies import to_review
 from engine.delivery.routes import Alert, channels_without_provider, sending_alerts
-from engine.journeys.counters.results import read_counts, results_of_each, under
+from engine.journeys.counters.results import results_of_each
 from engine.models import (
     Campaign,
     Event,
@@ -108,19 +106,6 @@ def _overdue_since(session: Session, now: datetime) -> datetime | None:
 def logged_events(event_type: str | None, external_id: str | None) -> Select[Event]:
     query = matching(Event, external_id=external_id or None)
     return query.where(func.lower(Event.type) == func.lower(event_type)) if event_type else query
-
-
-def week_to(session: Session, today: date) -> dict[str, int]:
-    totals = Counter[str]()
-    counts = read_counts(raw(session), setup_of(session).workflows, today - 6 * DAY, today)
-    for (*_, measure), amount in counts.items():
-        totals[measure] += int(amount)
-    sent = under(totals, "sent")
-    return {
-        "entered": totals["entered"],
-        "sent": sum(sent[key] for key in member_channels()),
-        "converted": totals["converted"],
-    }
 
 
 def checklist(session: Session, *, has_events: bool) -> dict[str, bool]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from engine.core import NotFound, quoted
 from engine.reports.at_risk import AtRiskGroup
+from engine.reports.figures.groups import ActiveMembers, Cohort, IntroBuyers, SecondVisits, Visitors
 from engine.reports.followed_group import Followed
 from engine.reports.lead_group import Leads
 from engine.reports.member_groups import MemberGroup
@@ -14,6 +15,7 @@ GROUPS: dict[str, type[MemberGroup]] = {
         Leads,
         AtRiskGroup,
         Followed,
+        *(ActiveMembers, Visitors, Cohort, SecondVisits, IntroBuyers),
         # Add a group above this line.
     )
 }

@@ -9,10 +9,11 @@ from pydantic import Field
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from engine.core import Label
+from engine.core import DAY, Label, start_of
 from engine.models import Member
 from engine.reports.leads import SOURCE, STAGE, Stage, leads
-from engine.reports.member_groups import MemberGroup
+from engine.reports.member_groups import Day, MemberGroup, written
+from engine.workflows.setup import definitions_of
 
 
 class Leads(MemberGroup):
@@ -20,6 +21,7 @@ class Leads(MemberGroup):
     headings = ("Joined", "Source", "Stage")
 
     days: int = Field(30, ge=1, le=365)
+    until: Day | None = None  # the last of those days, if they do not run up to now
     stage: Stage | None = None
     source: Label | None = None
     location: Label | None = None
@@ -28,10 +30,20 @@ class Leads(MemberGroup):
         return "Leads" + "".join(f" · {one}" for one in (self.stage, self.source, self.location) if one)
 
     def explanation(self, session: Session) -> str:
-        return f"Who signed up or joined in the last {self.days} days."
+        days = (
+            f"{self.days} days to {written(session, self.until)}" if self.until else f"last {self.days} days"
+        )
+        return f"Who signed up or joined in the {days}."
 
     def members(self, session: Session, now: datetime) -> Select[Member]:
-        members = leads(now, self.days, self.location, self.source)
+        if self.until:
+            zone = definitions_of(session).zone_of()
+            start, end = (start_of(self.until + DAY - back * DAY, zone) for back in (self.days, 0))
+            # With a day to spare, as a change of the clocks makes the period longer than so many 24 hours.
+            members = leads(end, self.days + 1, self.location, self.source)
+            members = members.where(Member.joined_at >= start, Member.joined_at < end)
+        else:
+            members = leads(now, self.days, self.location, self.source)
         return members.where(STAGE.in_([self.stage])) if self.stage else members
 
     def order(self) -> list[Any]:

@@ -1,16 +1,20 @@
 """The members behind a number. A page, an export and the API all list a group through the same query."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
-from typing import Any, ClassVar
+from datetime import date, datetime
+from typing import Annotated, Any, ClassVar
 from uuid import UUID
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
 from engine.core import StrictModel
-from engine.models import Member
+from engine.models import Member, show
+from engine.workflows.setup import definitions_of
+
+# For an argument. The bounds leave room for arithmetic on it.
+Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(2999, 1, 1))]
 
 
 class MemberGroup(StrictModel):
@@ -53,3 +57,9 @@ class MemberGroup(StrictModel):
     def arguments(self) -> dict[str, str]:
         given = self.model_dump(mode="json", exclude_defaults=True)
         return {name: str(value) for name, value in given.items()}
+
+
+def written(session: Session, day: date) -> str:
+    """A day as the studio writes it, for a title or an explanation."""
+    definitions = definitions_of(session)
+    return show(day, definitions.zone_of(), definitions.studio)

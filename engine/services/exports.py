@@ -50,7 +50,7 @@ _INTERNAL_TABLES = {"inputs", "set_asides", "backtest_samples", "distinct_pairs"
 _INTERNAL_COLUMNS = {
     *("studio_id", "member_id", "stamps", "memory", "token", "inserted", "lease_until"),
     *("seed", "known", "announced", "dates_fired", "needs_geocoding", "history_length", "consent_state"),
-    *("urgent_at", "priority", "edition", "design_id", "typing", "expected_email"),
+    *("urgent_at", "priority", "edition", "design_id", "typing", "expected_email", "visit_days"),
 }
 _JOURNEYS = (
     select(Workflow.name.label("workflow"), Journey.version, *_WHO)

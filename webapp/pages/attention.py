@@ -1,12 +1,13 @@
 """Everything that needs a person, with errored journeys grouped by reason."""
 
-from flask import render_template, request, url_for
+from flask import g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from engine.core import counted, utcnow
 from engine.journeys.interventions import error_groups, errored_journeys, intervene_in_group
 from engine.models import Journey
-from engine.reports.attention import MAX_COUNTED, attention_items
+from engine.reports.attention import attention_items
+from engine.reports.concerns import concerns_in
 from engine.reports.narration import Narrator
 from tasks.heartbeat import workers_alive
 from webapp import access
@@ -23,9 +24,7 @@ blueprint = access.studio_blueprint("attention", __name__, "/attention")
 def index() -> str:
     attention = attention_items(session(), utcnow(), workers_alive=workers_alive())
     groups = error_groups(session())
-    return render_template(
-        "attention/index.html", attention=attention, groups=groups, most_counted=MAX_COUNTED
-    )
+    return render_template("attention/index.html", concerns=concerns_in(attention, g.studio), groups=groups)
 
 
 @blueprint.get("/errored")

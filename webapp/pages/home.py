@@ -1,22 +1,32 @@
-"""A studio's first page: what needs attention, what has been happening, and what is left to set up."""
+"""A studio's first page: how it is doing, what needs attention, and what is left to set up."""
+
+from datetime import date
+from typing import Any
 
 from flask import g, render_template
 
-from engine.core import utcnow
-from engine.models import Event, Message, count_rows, first_rows, matching
-from engine.reports.attention import MAX_COUNTED, attention_items, checklist, week_to
+from engine.core import DAY, raw, utcnow
+from engine.journeys.attribution.updating import is_catching_up
+from engine.models import Event, Member, Message, count_rows, first_rows, matching
+from engine.reports.at_risk import count_at_risk, most_at_stake
+from engine.reports.attention import MAX_COUNTED, attention_items, checklist
+from engine.reports.concerns import concerns_in
 from engine.reports.event_wording import describe_events
 from engine.reports.feed_silence import last_event_at
+from engine.reports.figures.storing import figures_of
+from engine.reports.money import figures_between
+from engine.reports.risk_score import score_status
 from engine.services.staff_tasks import open_tasks
 from tasks.heartbeat import workers_alive
 from webapp import access
 from webapp.extensions import session
 from webapp.formatting import local
 from webapp.pages.members.viewing import members_by_id
+from webapp.pages.reports.trend import trend_chart
 
 blueprint = access.studio_blueprint("home", __name__)
 
-_RECENT, _HOLDS = 8, 3
+_RECENT, _HOLDS, _AT_RISK = 5, 3, 4
 
 
 @blueprint.get("/")
@@ -25,18 +35,31 @@ def index() -> str:
     db, now = session(), utcnow()
     events = first_rows(db, matching(Event), Event.id.desc(), limit=_RECENT)
     messages = first_rows(db, matching(Message), Message.id.desc(), limit=_RECENT)
-    sees_all = g.locations is None  # figures for the whole studio are not for staff of some locations
+    sees_all = g.locations is None  # what is about the whole studio is not for staff of some locations
     last_event = last_event_at(db) if sees_all else None
+    attention = attention_items(db, now, _HOLDS, workers_alive=workers_alive()) if sees_all else None
+    figures = figures_of(db)
     return render_template(
         "home/index.html",
-        attention=sees_all and attention_items(db, now, _HOLDS, workers_alive=workers_alive()),
+        has_members=count_rows(db, matching(Member), 1),
+        figures=figures,
+        trend=figures and trend_chart(figures.trend),
+        at_risk=count_at_risk(db) if score_status(db).refreshed_at else None,
+        most_at_stake=most_at_stake(db, now, _AT_RISK),
+        money=_money(local(now).date()) if access.can("admin") else None,
+        concerns=concerns_in(attention, g.studio) if attention else [],
         most_counted=MAX_COUNTED,
         done=sees_all and checklist(db, has_events=bool(last_event)),
         last_event=last_event,
-        week=sees_all and week_to(db, local(now).date()),
         open_tasks=count_rows(db, open_tasks(), MAX_COUNTED),
         events=events,
         words=describe_events(db, events),
         messages=messages,
         members=members_by_id([*events, *messages]),
     )
+
+
+def _money(today: date) -> dict[str, Any]:
+    days = {"first": today - 29 * DAY, "last": today}
+    total = figures_between(session(), days["first"], today).total
+    return {"total": total, "days": days, "is_partial": is_catching_up(raw(session()), g.studio.id)}

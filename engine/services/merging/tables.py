@@ -127,6 +127,7 @@ OWN_WAY: dict[str, Callable[[RowMove, Table], None]] = {
     "attributions": _attributions,
     "conversations": _conversations,
     "distinct_pairs": _distinct_pairs,
+    "member_progress": _repoint,  # the next recount works it out afresh
     "participants": _participants,
     "visit_totals": lambda move, table: None,  # they follow the bookings
     "set_asides": _repoint,  # never has a row: such members are not merged
