@@ -285,7 +285,7 @@ _OF_A_REPLY = (
     Field(f"{DATA_PREFIX}text", "the reply’s text", "text"),
     Field(f"{DATA_PREFIX}answer", "the reply’s answer", "text", choices=ANSWERS),
 )
-_OF_A_TASK = Field(f"{DATA_PREFIX}outcome", "the task’s outcome", "text", **_OUTCOMES)
+TASK_OUTCOME = Field(f"{DATA_PREFIX}outcome", "the task’s outcome", "text", **_OUTCOMES)
 
 # A value stored before the field's type was changed reads as empty.
 _CUSTOM_SQL = {
@@ -343,7 +343,7 @@ def answers_in(scope: Scope) -> dict[str, Field]:
     """Returns the answers by path. Their types guide the editor; the engine compares them as any event data."""
     answers = {field.path: field for field in _OF_A_REPLY if scope.has_reply}
     if scope.has_task:
-        answers[_OF_A_TASK.path] = _OF_A_TASK
+        answers[TASK_OUTCOME.path] = TASK_OUTCOME
     for form in scope.forms:
         for answer in _answers_of(form, scope):
             first = answers.setdefault(answer.path, answer)

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from engine.conditions.facts import Scope
-from engine.conditions.fields import Field, answers_in
+from engine.conditions.fields import TASK_OUTCOME, Field, answers_in
 from engine.conditions.operators import KM_PER_MILE, OPERATORS
 from engine.conditions.syntax import Comparison
 from engine.core import capitalised, counted, fold, listed
@@ -150,13 +150,21 @@ class Check:
 
 
 def checks_of(
-    condition: Json | None, saw: Sequence[Any] | None, definitions: Definitions, *, negated: bool = False
+    condition: Json | None,
+    saw: Sequence[Any] | None,
+    definitions: Definitions,
+    *,
+    negated: bool = False,
+    event: str | None = None,
 ) -> list[Check]:
-    """Pairs each comparison with the value it saw, if that is kept. With `negated`, it had to be false."""
+    """Pairs each comparison with the value it saw, if that is kept. With `negated`, it had to be false.
+
+    `event` is the type of the event whose data it read.
+    """
     if not condition or not saw:
         return []
     return [
-        _check(raw, value, definitions, opposite)
+        _check(raw, value, definitions, opposite, event)
         for (raw, opposite), value in zip(_with_negation(condition, negated), saw, strict=False)
     ]
 
@@ -171,12 +179,14 @@ def _with_negation(condition: Json, negated: bool) -> Iterator[tuple[Json, bool]
             yield from _with_negation(part, negated)
 
 
-def _check(raw: Json, value: Any, definitions: Definitions, negated: bool) -> Check:
+def _check(raw: Json, value: Any, definitions: Definitions, negated: bool, event: str | None) -> Check:
     try:
         comparison = Comparison.of(raw, definitions)
     except (LookupError, ValueError):
         label = f"“{raw['field'].rpartition('.')[2]}” (changed or deleted since)"
         return Check(label, "none" if value is None else str(value), str(raw.get("value", "something else")))
+    if event == "task.completed" and comparison.field.path == TASK_OUTCOME.path:
+        comparison = replace(comparison, field=TASK_OUTCOME)
     label = capitalised(describe_field(comparison))
     if comparison.operator == "has":
         label = f"{label} {describe_test(comparison, definitions)}"

@@ -131,17 +131,19 @@ class VersionWording:
         if row.outcome == "entered":
             checks = self.trigger_checks(detail)
         elif "rule" in detail:
-            checks = checks_of(self.exits[detail["rule"]].get("if"), detail.get("saw"), self.definitions)
+            rule = self.exits[detail["rule"]]
+            checks = checks_of(rule.get("if"), detail.get("saw"), self.definitions, event=rule.get("event"))
         else:
             condition, negated = getattr(step, "condition", None), isinstance(step, Reject)
-            checks = checks_of(condition, detail.get("saw"), self.definitions, negated=negated)
+            event = self.trigger.event if self.trigger else None
+            checks = checks_of(condition, detail.get("saw"), self.definitions, negated=negated, event=event)
         tone = "end" if row.outcome in _STAFF_OUTCOMES or not step else step.family
         message_id = UUID(str(detail["message_id"])) if "message_id" in detail else None
         return Line(row.at, row.outcome, _TONES.get(row.outcome, tone), text, note, checks, message_id)
 
     def trigger_checks(self, detail: Json | None) -> list[Check]:
-        condition = self.trigger.condition if self.trigger else None
-        return checks_of(condition, (detail or {}).get("saw"), self.definitions)
+        condition, event = (self.trigger.condition, self.trigger.event) if self.trigger else (None, None)
+        return checks_of(condition, (detail or {}).get("saw"), self.definitions, event=event)
 
     def _words(
         self, row: HistoryRow, detail: Json, step: Step | None, message: Message | None, sentence: str

@@ -87,6 +87,7 @@ class WaitFor(EventPattern, Step):
     def scope_of_then(self, scope: Scope) -> Scope:
         records = (*scope.records, self.record) if self.record else scope.records
         forms = self.forms_in(scope.definitions)
+        scope = replace(scope, has_task=scope.has_task or self.event == "task.completed")
         has_reply = self.is_reply or (scope.has_reply and not forms)
         return replace(scope, records=records, forms=forms or scope.forms, has_reply=has_reply)
 

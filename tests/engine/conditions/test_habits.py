@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from engine.assistant.vocabulary import unfamiliar_names
 from engine.conditions.facts import Facts, Scope
 from engine.conditions.fields import FIELDS
 from engine.conditions.habits import Habits, habits_of
@@ -195,11 +196,20 @@ def test_conditions_read_as_plain_words(session, studio):
         {"event": "task.completed", "if": compare("event.data.outcome", "eq", "no_answer")}
     )
     assert trigger.describe_if(definitions) == ", if the task’s outcome is “No answer”"
+    [check] = checks_of(trigger.condition, ["reached"], definitions, event=trigger.event)
+    assert str(check) == "The task’s outcome: “Spoke to them”, needed “No answer”"
     source = 'Hi {{ member.first_name }}: {{ bookings.count(state="attended", days=30) }}'
     assert excerpt(source, scope) == "“Hi [first name]: [classes attended in the last 30 days]”"
     assert checks_of(unanswered, ["not_interested"], definitions)[0].saw == "“Not interested”"
     text = text_of('{% if last_task.outcome == "no_answer" %}{{ last_task.outcome }}{% endif %}')
     assert text.render(Facts(NOW, ZONE, Member(), task_outcome="no_answer"), definitions).text == "No answer"
+
+
+def test_the_assistant_warns_of_a_plan_or_favourite_that_the_studio_has_not_used(session, studio):
+    named = [compare(f"{kind}.count", "gt", 0, name="Gold") for kind in ("memberships", "packages")]
+    document = {"and": [*named, compare("member.favourite_class", "eq", "Zumba")]}
+    pack, favourite = unfamiliar_names(document, definitions_of(session), {"membership": ["gold"]})
+    assert "class pack “Gold”" in pack and "class “Zumba”" in favourite
 
 
 def test_missing_check_ins_hold_the_segments_that_they_would_fill(session, studio):
