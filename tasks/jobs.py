@@ -19,12 +19,22 @@ from engine.reports.group_export import GroupExport
 from engine.risk.schedule import Scoring
 from engine.services.enrolment import Enrolment
 from engine.simulation.backtest.jobs import Backtest
+from engine.simulation.suggestions.jobs import SuggestionSearch
 from tasks.broker import session_for
 from tasks.heartbeat import BEAT_SECONDS, periodic
 
 KINDS: dict[str, type[JobKind]] = {
     kind.name: kind
-    for kind in (AssistantRequest, Backfill, Backtest, Enrolment, GroupExport, ImportJob, Scoring)
+    for kind in (
+        AssistantRequest,
+        Backfill,
+        Backtest,
+        SuggestionSearch,
+        Enrolment,
+        GroupExport,
+        ImportJob,
+        Scoring,
+    )
 }
 
 

@@ -17,6 +17,7 @@ class JobKind(msgspec.Struct):
     most_running: ClassVar[int] = 2  # in the installation, and never two of one studio
     most_attempts: ClassVar[int] = 1  # raise it only if `run` can safely follow an interrupted run
     own_process: ClassVar[bool] = False  # otherwise it gets a thread in a worker's process
+    low_priority: ClassVar[bool] = False  # its own process gives way to all others
     longest_wait: ClassVar[timedelta | None] = None  # in the queue; then it fails
     kept: ClassVar[timedelta | None] = timedelta(days=30)  # once it has ended
     role: ClassVar[str] = "admin"  # the lowest that may watch it; cancelling always takes an admin

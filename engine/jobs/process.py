@@ -42,6 +42,8 @@ def _main(kind_path: str, studio_id: str, job_id: str, attempt_id: str) -> None:
     Thread(target=_die_with_worker, daemon=True).start()
     kind: type[JobKind] = resolve_name(kind_path)
     setproctitle(f"regulars: {kind.name}")
+    if kind.low_priority:
+        os.nice(19)
     configure_logging()
     with Session(connect(settings().database_url), expire_on_commit=False) as session:
         scope_to(session, UUID(studio_id))

@@ -82,6 +82,7 @@ from engine.models.studios import (
     Template,
     Term,
 )
+from engine.models.suggestions import SuggestedMember
 from engine.models.tasks import StaffTask
 from engine.models.tenancy import TenancyError, across_studios, scope_to, studio_id_of
 from engine.models.uses import DeletedKey, Uses

@@ -8,6 +8,7 @@ from engine.reports.figures.groups import ActiveMembers, Cohort, IntroBuyers, Se
 from engine.reports.followed_group import Followed
 from engine.reports.lead_group import Leads
 from engine.reports.member_groups import MemberGroup
+from engine.reports.suggested_group import Suggested
 
 GROUPS: dict[str, type[MemberGroup]] = {
     group.name: group
@@ -16,6 +17,7 @@ GROUPS: dict[str, type[MemberGroup]] = {
         AtRiskGroup,
         Followed,
         *(ActiveMembers, Visitors, Cohort, SecondVisits, IntroBuyers),
+        Suggested,
         # Add a group above this line.
     )
 }

@@ -65,7 +65,7 @@ class Backtest(JobKind):
         session.rollback()  # so that no transaction stays open meanwhile
         url = session.get_bind().engine.url.render_as_string(hide_password=False)
         replay = partial(self._replay, url, job.studio_id, job.workflow_id)
-        with ProcessPoolExecutor(_PROCESSES, get_context("fork"), run_in_background) as pool:
+        with ProcessPoolExecutor(_PROCESSES, get_context("fork"), _prepare_pool_process) as pool:
             for (_, share), found in zip(sets, pool.map(replay, [ids for ids, _ in sets]), strict=True):
                 combined.add(found)
                 update_job(session, job, done=int(share * 100))
@@ -113,8 +113,7 @@ def _has_history(db: Connection, studio_id: UUID, start: datetime, end: datetime
     return bool(found)
 
 
-def run_in_background() -> None:
-    """Lowers this process's priority for good. It must then call `gc.collect` between sets of members."""
+def _prepare_pool_process() -> None:
     os.nice(_NICENESS)
     # Collecting while a set of members is in memory finds nothing, and would be a quarter of the work.
     gc.freeze()

@@ -20,7 +20,7 @@ _ACTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
         ("pause_journey", "resume_journey", "retry_journey", "stop_journey"), (("workflow", "member"), ())
     ),
     **dict.fromkeys(("open", "click", "bounce"), (("member",), ("machine",))),
-    **dict.fromkeys(("reject_sends", "accept_sends"), (("member",), ())),
+    **dict.fromkeys(("reject_sends", "accept_sends", "become_at_risk"), (("member",), ())),
     **dict.fromkeys(("release_holds", "drop_holds"), ((), ())),
     "outage": (("until",), ()),
 }

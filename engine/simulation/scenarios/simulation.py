@@ -36,6 +36,7 @@ from engine.models import (
     new_id,
     scope_to,
 )
+from engine.risk.thresholds import AT_RISK_EVENT
 from engine.services import publishing
 from engine.services.holds import decide, open_holds
 from engine.simulation.scenarios.outcome import ScenarioResult, read_outcome
@@ -210,6 +211,10 @@ class Simulation:
             if not message:
                 raise Conflict("The member has not been sent an email.")
             report(session, message, _REPORTS[action], self.time.clock, machine=entry.machine)
+        elif action == "become_at_risk":
+            member = self._member(entry)
+            member.at_risk = True
+            accept(session, [NewEvent(AT_RISK_EVENT, member.id)], source="engine", clock=self.time.clock)
         elif action == "reject_sends":
             self.time.refused_members.add(entry.member or "")
         elif action == "accept_sends":

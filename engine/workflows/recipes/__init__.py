@@ -4,19 +4,31 @@ import json
 from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 
+import msgspec
 from sqlalchemy.orm import Session
 
 from engine.conditions.syntax import comparisons_in
 from engine.content.layouts import layouts
-from engine.models import Json, Segment
+from engine.models import Definitions, Json, Segment
 from engine.workflows.document import walk
 from engine.workflows.setup import definitions_of
 from engine.workflows.setup_changes import changing_setup
 
 _SIGNATURE = "\n\n{{ studio.name }}"
+
+
+class Pitch(msgspec.Struct, forbid_unknown_fields=True):
+    """How “What to turn on next” words and ranks the members whom a recipe would have written to."""
+
+    who: str  # a noun that takes an "s"
+    did: str  # true of everyone who gets a message from one of `steps`, whether they are one or many
+    steps: list[str]
+    weight: float  # what one such member counts for in the ranking
+    needs_visits: bool = False  # it is true only for as long as check-ins are on record
+    is_about_absence: bool = False  # so it matters who has come back since
 
 
 @dataclass(frozen=True)
@@ -26,12 +38,17 @@ class Recipe:
     category: str
     summary: str
     order: int
+    suggestion: Json  # a Pitch
     document: Json
     scenario: Json  # the tests play it, with this document and these segments
     segments: dict[str, Json] = field(default_factory=dict)  # by key: name and condition
     designs: dict[str, Json] = field(
         default_factory=dict
     )  # by email's step id: a layout, and its parts' words
+
+    @cached_property
+    def pitch(self) -> Pitch:
+        return msgspec.convert(self.suggestion, Pitch)
 
     def designed_document(self) -> Json:
         """Returns a copy with each email set in its layout. `document` stays short, as the assistant's example."""
@@ -53,7 +70,7 @@ def recipes() -> dict[str, Recipe]:
         for file in files(__name__).iterdir()
         if file.name.endswith(".json")
     ]
-    return {recipe.key: recipe for recipe in sorted(found, key=lambda recipe: recipe.order)}
+    return {recipe.key: recipe for recipe in sorted(found, key=lambda recipe: (recipe.order, recipe.key))}
 
 
 def prepare_recipe(session: Session, recipe: Recipe, now: datetime) -> Json:
@@ -62,7 +79,12 @@ def prepare_recipe(session: Session, recipe: Recipe, now: datetime) -> Json:
     if missing := recipe.segments.keys() - definitions.segments.keys():
         with changing_setup(session, now):
             session.add_all(Segment(key=key, **recipe.segments[key]) for key in missing)
-    document = recipe.designed_document()
+    return with_own_location(recipe.designed_document(), definitions)
+
+
+def with_own_location(document: Json, definitions: Definitions) -> Json:
+    """Returns a copy that measures distances from one of the studio's locations, if any is on the map."""
+    document = deepcopy(document)
     located = [location.name for location in definitions.locations.values() if location.latitude is not None]
     for condition in (step["if"] for step in walk(document["steps"]) if "if" in step):
         for comparison in comparisons_in(condition):
