@@ -9,12 +9,14 @@ from uuid import UUID
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
+from engine.channels.registry import member_channels
 from engine.conditions.habits import habits_of
 from engine.core import DAY, Label, capitalised, counted, local_day, raw
 from engine.members.terms import is_at_location
-from engine.models import Booking, Member, count_rows
+from engine.models import PREVIEW, Booking, Member, Message, count_rows
 from engine.models.risk import AtRisk
 from engine.reports.member_groups import MemberGroup
+from engine.risk.thresholds import ANNOUNCED_FROM
 from engine.workflows.setup import definitions_of
 
 MOST_AT_STAKE = (AtRisk.stake, AtRisk.habit, AtRisk.member_id)  # the list falls by these
@@ -27,6 +29,8 @@ class RiskDetails(NamedTuple):
     monthly_spend: Decimal
     last_visit_on: date
     since: datetime
+    next_class_at: datetime | None
+    last_messaged_at: datetime | None  # since they joined the list, not counting service messages
 
 
 def at_risk_members(location: str | None = None) -> Select[Member]:
@@ -54,19 +58,42 @@ def details_of(session: Session, member_ids: Sequence[UUID], now: datetime) -> d
         Booking.state == "attended",
         Booking.checked_in_at > now - 7 * _RECENT_WEEKS * DAY,
     )
-    query = select(AtRisk, Member.lapse_risk, recent.scalar_subquery()).join(
-        Member, Member.id == AtRisk.member_id
+    next_class = select(func.min(Booking.starts_at)).where(
+        Booking.member_id == AtRisk.member_id, Booking.state == "booked", Booking.starts_at > now
     )
+    messaged = select(func.max(Message.sent_at)).where(
+        Message.member_id == AtRisk.member_id,
+        Message.sent_at > AtRisk.since,
+        Message.status == "sent",
+        Message.purpose != "service",
+        Message.channel.in_(member_channels()),
+        Message.provider.is_distinct_from(PREVIEW),
+    )
+    own = (one.scalar_subquery() for one in (recent, next_class, messaged))
+    query = select(AtRisk, Member.lapse_risk, *own).join(Member, Member.id == AtRisk.member_id)
     rows = session.execute(query.where(AtRisk.member_id.in_(member_ids))).all()
     habits = habits_of(raw(session), definitions, [listed.member_id for listed, *_ in rows], now)
     today, details = local_day(now, definitions.zone_of()), {}
-    for listed, percent, recent_visits in rows:
+    for listed, percent, recent_visits, next_class_at, messaged_at in rows:
         usual = habits[listed.member_id].usual_visits_per_week
         reason = reason_in_words(usual, recent_visits, (today - listed.last_visit_on).days)
         details[listed.member_id] = RiskDetails(
-            reason, percent, listed.stake, listed.last_visit_on, listed.since
+            reason, percent, listed.stake, listed.last_visit_on, listed.since, next_class_at, messaged_at
         )
     return details
+
+
+def why_not_announced(session: Session, member: Member) -> str:
+    """Completes "They have not entered, because ...", for a member without a `member.at_risk` event."""
+    listed = session.scalar(select(AtRisk).filter_by(member_id=member.id))
+    if not listed:
+        return "they are not at risk: the workflow starts when a regular has been away for unusually long"
+    if listed.unannounced:
+        return f"they have only just become at risk, which starts workflows from {ANNOUNCED_FROM:%H:%M} in the morning"
+    return (
+        "they were already at risk when their visits were first scored, which starts nothing. "
+        "“Enrol existing members” includes them"
+    )
 
 
 def reason_in_words(usual_per_week: Decimal | None, recent_visits: int, days_away: int) -> str:

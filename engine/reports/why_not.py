@@ -22,11 +22,13 @@ from engine.journeys.history import SKIP_REASONS
 from engine.journeys.turns import has_taken_turn
 from engine.models import Event, Journey, Member, Message, Refusal, Workflow
 from engine.models.location_limits import across_locations
+from engine.reports.at_risk import why_not_announced
 from engine.reports.event_outcome import EntryOutcome, is_valid, outcomes_of, trigger_of
 from engine.reports.event_wording import EventWords, describe_events
 from engine.reports.feed_silence import why_lapse_waits
 from engine.reports.narration import Line, Narrator, Position
 from engine.reports.open_notices import OpenNotice, open_notices_about
+from engine.risk.thresholds import AT_RISK_EVENT
 from engine.workflows.steps.patterns import Trigger
 
 MOST_ATTEMPTS = 15
@@ -200,6 +202,8 @@ def _no_event(
         if not trigger.record and field.read and field.read(facts) is None:
             return f"their {field.label} is not known", []
         return f"no {field.label} of theirs has come round while the workflow was live", []
+    if trigger.event == AT_RISK_EVENT:
+        return why_not_announced(session, member), []
     event = trigger.describe_event(definitions)
     because = f"the workflow starts when a member {event}, and there is no such event of theirs"
     return because + (". What an import brings in starts nothing" if member.imported_at else ""), []

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from sqlalchemy.orm import Session
 
-from engine.core import Connection, raw
+from engine.core import Connection, Lock, lock_studio, raw
 from engine.events.intake import accept
 from engine.events.parsing import NewEvent
 from engine.models import studio_id_of
@@ -18,7 +18,7 @@ _WAITING = f"""
         SELECT FROM events e WHERE e.member_id = a.member_id AND e.occurred_at > least(%(once_since)s, a.last_visit_on)
         AND (e.type = '{AT_RISK_EVENT}'
              OR e.type = 'booking.attended' AND e.ignored IS NULL AND e.occurred_at > a.last_visit_on + 2))
-    FROM at_risk a WHERE studio_id = %(studio)s AND unannounced LIMIT {_AT_ONCE}"""
+    FROM at_risk a WHERE studio_id = %(studio)s AND unannounced LIMIT {_AT_ONCE} FOR NO KEY UPDATE SKIP LOCKED"""
 
 
 def studios_with_news(db: Connection, now: datetime) -> list[UUID]:
@@ -30,6 +30,8 @@ def studios_with_news(db: Connection, now: datetime) -> list[UUID]:
 def announce_at_risk(session: Session, now: datetime) -> None:
     """Logs it at most once for an absence, and once in 60 days. The caller commits."""
     db, studio_id = raw(session), studio_id_of(session)
+    # Before any row, in the order that a merge or an erasure takes them.
+    lock_studio(db, Lock.INTAKE, studio_id, shared=True)
     waiting = db.execute(_WAITING, {"studio": studio_id, "once_since": now - ANNOUNCED_ONCE_IN}).fetchall()
     events = [
         NewEvent(AT_RISK_EVENT, member_id, external_id=f"{AT_RISK_EVENT}:{member_id}:{last_visit_on}")

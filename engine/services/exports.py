@@ -48,6 +48,7 @@ _WHO = (Member.external_id.label("member_id"), Member.email, Member.first_name, 
 # Queues, working copies and secrets, which say nothing about the person.
 _INTERNAL_TABLES = {"inputs", "set_asides", "backtest_samples", "distinct_pairs"}
 _INTERNAL_COLUMNS = {
+    *("scored_visits", "unannounced"),
     *("studio_id", "member_id", "stamps", "memory", "token", "inserted", "lease_until"),
     *("seed", "known", "announced", "dates_fired", "needs_geocoding", "history_length", "consent_state"),
     *("urgent_at", "priority", "edition", "design_id", "typing", "expected_email", "visit_days"),

@@ -12,6 +12,7 @@ MEMBERS, EVENTS = 100_000, 2_000_000
 _HISTORY = (
     *("events", "history", "journeys", "refusals", "bookings", "messages", "orders", "participants"),
     "visit_totals",  # copying fires no trigger
+    "at_risk",
     *("packages", "reviews", "memberships", "payments", "staff_tasks", "notes", "attributions"),
 )
 _KEYS = ("id", "member_id", "event_id", "journey_id", "message_id")

@@ -43,6 +43,7 @@ _QUERIES = {
     "conversations.index": ["", "show=mine", "show=review", "show=all"],
     "conversations.show": ["", "q=maya"],
     "leads.index": ["", "days=365", "days=365&show=sources", "show=new&location=Riverside"],
+    "at_risk.index": ["", "location=Riverside"],
     "api_leads.list_leads": ["", "stage=new"],
     "tasks.choose_member": ["", "q=maya"],
     "api_tasks.list_tasks": ["", "status=done"],

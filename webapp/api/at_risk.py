@@ -31,6 +31,8 @@ class MemberAtRisk(Answer):
     monthly_spend: float
     last_visit_on: date
     since: datetime = Field(description="When they joined the list.")
+    next_class_at: datetime | None
+    last_messaged_at: datetime | None = Field(description="Since then, not counting service messages.")
 
 
 class AtRiskFilters(Paging):

@@ -1,5 +1,6 @@
 """Tasks: the list by location, and making, changing and finishing one."""
 
+from urllib.parse import urlencode
 from uuid import UUID
 
 from flask import g, render_template, request, url_for
@@ -57,12 +58,18 @@ def choose_member() -> str:
 @access.staff
 def new(member_id: UUID) -> ResponseReturnValue:
     member, form = get_row(session(), Member, id=member_id), TaskForm()
+    # Someone who is working down the At risk list goes back to their place in it.
+    place = {name: request.args[name] for name in ("location", "after", "before") if name in request.args}
+    at_risk_url = (
+        f"{url_for('at_risk.index')}?{urlencode(place)}".rstrip("?") if "at_risk" in request.args else None
+    )
     if form.validate_on_submit():
         with form.showing_refusals():
             text, actor = form.data["text"], access.actor()
             _assign(task_changes.add_task(session(), member, text, actor, utcnow(), form.due_at), form)
-            return done("Added the task.", url_for("members.show", member_id=member.id))
-    return form.render("tasks/edit.html", member=member, task=None, can_alert=can_alert(g.studio))
+            return done("Added the task.", at_risk_url or url_for("members.show", member_id=member.id))
+    context = {"can_alert": can_alert(g.studio), "at_risk_url": at_risk_url}
+    return form.render("tasks/edit.html", member=member, task=None, **context)
 
 
 @blueprint.route("/<uuid:task_id>/edit", methods=["GET", "POST"])
@@ -76,7 +83,9 @@ def edit(task_id: UUID) -> ResponseReturnValue:
             _assign(task, form)
             return done("Saved.", url_for(".index"))
     member = get_row(session(), Member, id=task.member_id)
-    return form.render("tasks/edit.html", member=member, task=task, can_alert=can_alert(g.studio))
+    return form.render(
+        "tasks/edit.html", member=member, task=task, can_alert=can_alert(g.studio), at_risk_url=None
+    )
 
 
 def _assign(task: StaffTask, form: TaskForm) -> None:

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from engine.core import DAY, local_day, local_moment, raw, utcnow
 from engine.models import Segment
+from engine.reports.why_not import explain
 from engine.risk.announcing import announce_at_risk, studios_with_news
 from engine.risk.refresh import refresh_scores
 from engine.risk.schedule import _DUE, queue_refreshes, recent_visitors, rescore
@@ -110,6 +111,8 @@ def test_becoming_at_risk_starts_a_workflow_once_and_only_when_it_is_news(import
     assert at_risk(importer) == ["ana", "ben"] and announced(importer) == [("ana", 8)]
     entering = find_entrants(session, workflow, NOON, Selection()).entering
     assert len(entering) == 2
+    for name, because in (("ben", "already at risk when"), ("new", "they are not at risk")):
+        assert because in explain(session, importer.member(external_id=name), workflow, NOON).answer
 
 
 def test_the_event_starts_a_journey_in_the_daytime(importer, session, studio):

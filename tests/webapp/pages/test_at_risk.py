@@ -1,14 +1,17 @@
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
 
 from engine.core import utcnow
+from engine.models import Message
 from engine.reports.at_risk import count_at_risk, most_at_stake, reason_in_words
 from engine.risk.refresh import refresh_scores
 from tests.support.attendance import add_visitors, attendance, crowd, every
-from tests.support.desk import words
+from tests.support.desk import form_data, words
 from tests.support.groups import exported
 from tests.support.locations import downtown_staff
+from tests.support.story import booking, email, event, flow
 
 
 def names(page):
@@ -74,3 +77,25 @@ def test_the_page_shows_how_both_methods_did_and_that_check_ins_are_missing(sess
     assert [shown[False], shown[True]] == areas
     assert [pause["location"] for pause in score["pauses"]] == [None]
     assert "Few or no check-ins have arrived since" in words(page)
+
+
+def test_staff_work_down_the_list_and_see_what_has_been_done(session, staff, desk):
+    add_visitors(session, {**crowd(), "ana": every(2, 90, 20)}, utcnow(), "Downtown")
+    refresh_scores(session, utcnow() - timedelta(minutes=5))
+    link = staff.page("/at-risk?location=Downtown").select_one(".at-risk a[href*='/tasks/']")["href"]
+    form = form_data(staff.page(link.removeprefix(staff.home)))
+    assert (
+        staff.post(link, data=form | {"text": "Call her"}).location
+        == f"{staff.home}/at-risk?location=Downtown"
+    )
+    desk.post(booking("created", starts=(utcnow() + timedelta(days=2)).isoformat()))
+    row = words(staff.page("/at-risk").select_one(".at-risk li"))
+    assert "Task: Call her" in row and "Booked for" in row and "Messaged" not in row
+
+    desk.publish(flow("custom.hello", email("Miss you")))
+    desk.post(event("custom.hello"))
+    desk.send()
+    assert "Messaged" not in words(staff.page("/at-risk"))  # members do not see the preview inbox
+    desk.all(Message)[0].provider = "smtp"
+    session.commit()
+    assert "Messaged" in words(staff.page("/at-risk"))
