@@ -16,6 +16,7 @@ import phonenumbers
 
 from engine.content.text import one_line
 from engine.core import Invalid, printable
+from engine.core.input_limits import check_json_size
 from engine.models import Json
 
 Report = Literal["opened", "clicked", "bounced"]
@@ -97,6 +98,7 @@ class Callback:
 
     def json_objects(self) -> list[Json]:
         """The body's one object, or those of its list."""
+        check_json_size(self.body)
         try:
             body = msgspec.json.decode(self.body)
         except (ValueError, msgspec.DecodeError, RecursionError):

@@ -8,6 +8,7 @@ from typing import Any
 from engine.conditions import class_times, counts, habits
 from engine.conditions.facts import Facts, Scope
 from engine.core import Duration, quoted, suggestion
+from engine.core.text import quoted_label
 from engine.core.values import KEY
 from engine.events.forms import FIELD_TYPES, Content
 from engine.events.reply_answers import ANSWERS
@@ -334,7 +335,7 @@ def find_field(path: Any, scope: Scope) -> Field:
         raise ValueError(f"There is no field {quoted(path)}.{hint}")
     if not is_at_hand(field, scope):
         raise ValueError(
-            f"“{field.label.capitalize()}” cannot be used here: there is no {field.needs} at hand."
+            f"{quoted_label(field.label)} cannot be used here: there is no {field.needs} at hand."
         )
     return field
 

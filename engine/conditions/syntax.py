@@ -10,6 +10,8 @@ from engine.conditions.fields import Field, field_named, find_field
 from engine.conditions.operators import OPERATORS_BY_TYPE, compared_as, read_value
 from engine.conditions.periods import RELATIVE
 from engine.core import Duration, Invalid, Label, Problem, StrictModel, fold, listed, pointer_to, quoted
+from engine.core.errors import MOST_PROBLEMS
+from engine.core.text import quoted_label
 from engine.members.attributes import RECORD_ATTRIBUTES
 from engine.models import Definitions, Json
 
@@ -89,6 +91,8 @@ class _Checker:
         self.comparisons = self.expanded = 0
 
     def check(self, raw: Any, pointer: str, depth: int) -> None:
+        if len(self.problems) >= MOST_PROBLEMS and isinstance(raw, dict) and len(raw) > 4:
+            return  # it has unknown keys, and enough problems have been named
         if depth > MAX_DEPTH + 1:
             raise ValueError(f"A condition can be nested at most {MAX_DEPTH} levels deep.")
         joiner = next(iter(raw)) if isinstance(raw, dict) and len(raw) == 1 else None
@@ -129,7 +133,7 @@ class _Checker:
             field = find_field(raw["field"], self.scope)
             place, fitting = "operator", OPERATORS_BY_TYPE[field.type]
             if raw.get("operator") not in fitting:
-                raise ValueError(f"“{field.label.capitalize()}” can be compared with {listed(fitting)}.")
+                raise ValueError(f"{quoted_label(field.label)} can be compared with {listed(fitting)}.")
             place = "value"
             self._check_references(field, raw, read_value(field, raw["operator"], raw.get("value")))
         except ValueError as error:
@@ -156,7 +160,7 @@ class _Checker:
             self.problems += error.under(pointer).problems
             return
         for key in raw.keys() - set(field.filters):
-            self._refuse(f"{pointer}/{key}", f"“{field.label.capitalize()}” has no filter {quoted(key)}.")
+            self._refuse(f"{pointer}/{key}", f"{quoted_label(field.label)} has no filter {quoted(key)}.")
         if filters.state and "state" in field.filters and field.table:
             states = RECORD_ATTRIBUTES[field.table.removesuffix("s")]["state"].choices
             if fold(filters.state) not in states:

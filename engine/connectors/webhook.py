@@ -17,6 +17,7 @@ from engine.connectors.mappings import IGNORE, Mapping, as_text, pointer_under
 from engine.connectors.reading import words_of
 from engine.connectors.scrubbing import scrubbed
 from engine.core import Invalid
+from engine.core.input_limits import check_form_size
 from engine.events.parsing import MAX_EVENTS, read_json
 from engine.models import Json
 
@@ -59,9 +60,10 @@ class AnyWebhook(Connector):
 
     def notices_in(self, request: Request) -> Iterable[Received]:
         delivery = next(filter(None, map(request.headers.get, _DELIVERY_HEADERS)), None)
-        for number, body in enumerate(map(scrubbed, _bodies_in(request))):
-            if len(json.encode(body)) > _LARGEST_NOTICE:
-                raise Invalid.at("", f"One notice may have at most {_LARGEST_NOTICE // 1024} KB.")
+        bodies = _bodies_in(request)
+        if any(len(json.encode(body)) > _LARGEST_NOTICE for body in bodies):
+            raise Invalid.at("", f"One notice may have at most {_LARGEST_NOTICE // 1024} KB.")
+        for number, body in enumerate(map(scrubbed, bodies)):
             is_unique = any(_OWN_ID_OR_TIME.fullmatch(" ".join(words_of(key))) for key in body)
             notice_id = f"{delivery}:{number}" if delivery else _digest(body) if is_unique else None
             yield Received(next(iter(type_of(body).values()), "notice"), body, notice_id)
@@ -95,6 +97,7 @@ def _bodies_in(request: Request) -> list[Json]:
         raise Invalid.at("", "Send JSON, or a URL-encoded form. XML and multipart forms cannot be read.")
     body: Any
     if re.match(rb"[\w%.\[\]+-]+=", data) and not data.startswith(b"["):
+        check_form_size(data)
         body = dict(parse_qsl(data.decode(errors="replace"), keep_blank_values=True))
     else:
         body = read_json(data)

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeVar
 
 from engine.core.text import printable
 
 T = TypeVar("T")
+
+MOST_PROBLEMS = 100  # that one refusal names. The rest of a generator is not worked out
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Invalid(Exception):
     """The input is wrong; nothing was stored."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
-        self.problems = list(problems)
+        self.problems = list(islice(problems, MOST_PROBLEMS))
         super().__init__(" ".join(problem.detail for problem in self.problems))
 
     @classmethod

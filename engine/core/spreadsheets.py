@@ -1,19 +1,22 @@
 """CSV that is safe to open in a spreadsheet, and that reads back as it was written."""
 
-import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import date
+from datetime import UTC, date, datetime, tzinfo
 from decimal import Decimal
-from io import StringIO
+from itertools import groupby
+from types import NoneType
 from typing import Any
 
 from more_itertools import chunked
+from msgspec import json
 
 from engine.core.errors import Invalid
 
 MEGABYTE = 2**20
 MAX_COLUMNS = 500
+_ROWS_IN_PART = 2500
+_OFFSETS_IN_MINUTES = datetime(1973, 1, 1, tzinfo=UTC)  # before, some zones' offsets had seconds too
 # Takes the place of a row in an upload when its member is erased.
 ERASED_ROW = "# Erased with its member"
 # How reports write a blank.
@@ -53,16 +56,51 @@ def with_clear_decimals(number: str) -> str:
     return f"{number}0" if number[-4:-3] == "." else number
 
 
-def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str]:
+def csv_chunks(header: Sequence[str], rows: Iterable[Sequence[Any]], zone: tzinfo = UTC) -> Iterator[str]:
+    """Yields a CSV file in parts, with its times in the zone."""
     # Without the byte-order mark, Excel misreads accents.
-    yield "\ufeff" + _written([header])
-    yield from map(_written, chunked(rows, 1000))
+    yield "\ufeff" + _written([header], zone)
+    for some in chunked(rows, _ROWS_IN_PART):
+        yield _written(some, zone)
 
 
-def _written(rows: Iterable[Sequence[Any]]) -> str:
+def _written(rows: Iterable[Sequence[Any]], zone: tzinfo) -> str:
+    """Writes what `csv.writer` would with QUOTE_NONNUMERIC, but a column at a time, which is much quicker."""
+    lines: list[str] = []
+    for _, alike in groupby(rows, len):
+        columns = [_column(values, zone) for values in zip(*alike, strict=True)]
+        lines += map(",".join, zip(*columns, strict=True))
+    return "\r\n".join([*lines, ""])
+
+
+def _column(values: Sequence[Any], zone: tzinfo) -> Iterable[str]:
+    """Returns the `_cell` of each value. Most columns hold one type, and few of their values need its checks."""
+    types = set(map(type, values)) - {NoneType}
+    if types == {datetime} and min(filter(None, values)) > _OFFSETS_IN_MINUTES:
+        # As `isoformat` writes them, in a third of its time.
+        times = json.encode([moment.astimezone(zone) if moment else "" for moment in values])
+        return times[1:-1].decode().replace("Z", "+00:00").split(",")
+    # Equal values of one of these types are written alike, which is not so for 1.0 and 1.00, or 1 and True.
+    if len(types) > 1 or not types <= {str, int, bool, date}:
+        return [_cell(value, zone) for value in values]
+    distinct = set(values)
+    if types == {str} and len(distinct) > len(values) / 2:
+        return [f'"{text}"' if text and _is_plain(text) else _cell(text, zone) for text in values]
+    return map({value: _cell(value, zone) for value in distinct}.__getitem__, values)
+
+
+def _is_plain(text: str) -> bool:
+    """Text that starts with a letter is neither a formula nor a number."""
+    return text[0].isalpha() and '"' not in text and text not in EMPTY
+
+
+def _cell(value: Any, zone: tzinfo) -> str:
+    value = guarded(value.astimezone(zone) if isinstance(value, datetime) else value)
+    text = "" if value is None else str(value)
+    if type(value) is not str and isinstance(value, int | Decimal):
+        return text
     # Text is always quoted: where Excel splits at semicolons, one could otherwise start a formula.
-    csv.writer(out := StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(map(guarded, row) for row in rows)
-    return out.getvalue()
+    return '"' + text.replace('"', '""') + '"'
 
 
 def trimmed(cell: str) -> str:

@@ -9,6 +9,7 @@ from engine.core import values
 from engine.core.errors import Invalid, Problem, pointer_to
 from engine.core.text import quoted, suggestion
 
+_MOST_LISTED = 10_000  # pydantic lists all of its errors or none
 _SENTENCES = {
     "missing": "{name} is required.",
     "string_type": "{name} must be text.",
@@ -35,6 +36,8 @@ class StrictModel(BaseModel):
         try:
             return super().model_validate(raw)
         except ValidationError as error:
+            if error.error_count() > _MOST_LISTED:
+                raise Invalid.at("", f"This has {error.error_count():,} faults, too many to list.") from None
             raise Invalid(
                 Problem(pointer_to(*item["loc"]), cls._sentence(item)) for item in error.errors()
             ) from None

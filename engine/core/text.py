@@ -43,6 +43,11 @@ def quoted(value: object) -> str:
     return f"“{printable(value, 80)}”"
 
 
+def quoted_label(label: str) -> str:
+    """Quotes a label to start a sentence, unless it has quotes of its own, as in: The answer to “Why?”"""
+    return capitalised(label) if "“" in label else f"“{capitalised(label)}”"
+
+
 def suggestion(word: object, choices: Iterable[str]) -> str:
     close = get_close_matches(str(word)[:80], list(choices), n=1, cutoff=0.7)
     return f" Did you mean “{close[0]}”?" if close else ""

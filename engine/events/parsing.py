@@ -1,18 +1,21 @@
 """Checks events from outside and puts them in the form that the log keeps."""
 
 import json
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
+from itertools import takewhile
 from math import isfinite
 from typing import Any, cast
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from engine.core import Invalid, Problem, fold, pointer_to, quoted, start_of, suggestion, values
+from engine.core.errors import MOST_PROBLEMS
+from engine.core.input_limits import check_json_size, check_keys
 from engine.events.event_types import EVENT_TYPES, event_type
 from engine.events.reply_answers import REPLIED, reply_data
 from engine.members import loose_values
@@ -23,7 +26,6 @@ from engine.models import Definitions, Json
 MAX_EVENTS = 1000
 MAX_KEYS = 200
 CLOCK_SKEW = timedelta(minutes=5)
-_MOST_PROBLEMS = 100
 _ENVELOPE = {"id", "type", "occurred_at", "member", "data"}
 _MEMBER_KEYS = {*MEMBER_ATTRIBUTES, "fields"}
 # PHP writes an empty object as an empty array.
@@ -53,10 +55,18 @@ class NewEvent:
     enrolled: bool = False
 
 
-def read_json(data: bytes, *, exact: bool = False) -> Any:
-    """Parses JSON in any Unicode encoding. With `exact`, fractions are Decimals. Raises Invalid."""
+def read_json(data: bytes, *, exact: bool = False, few_keys: bool = False) -> Any:
+    """Parses JSON in any Unicode encoding. Raises Invalid.
+
+    With `exact`, fractions are Decimals. `few_keys` limits objects, for a body that may have no unknown key.
+    """
     try:
-        return json.loads(data, parse_float=Decimal if exact else None)
+        if not (encoding := json.detect_encoding(data)).startswith("utf-8"):
+            data = data.decode(encoding, "surrogatepass").encode(errors="surrogatepass")
+        check_json_size(data)
+        return json.loads(
+            data, parse_float=Decimal if exact else None, object_hook=check_keys if few_keys else None
+        )
     except ArithmeticError:
         raise Invalid.at("", "This holds a number with too large an exponent.") from None
     except (ValueError, RecursionError) as error:
@@ -72,7 +82,8 @@ def parse_events(body: Any, definitions: Definitions, now: datetime) -> tuple[li
     elif len(body) > MAX_EVENTS:
         raise Invalid.at("", f"A request can hold at most {MAX_EVENTS:,} events; this one has {len(body):,}.")
     else:
-        events = [reader.event(item, (index,), now) for index, item in enumerate(body)]
+        wanted = takewhile(lambda _: len(reader.problems) < MOST_PROBLEMS, body)
+        events = [reader.event(item, (index,), now) for index, item in enumerate(wanted)]
     reader.raise_problems()
     return [event for event in events if event], reader.warnings
 
@@ -87,7 +98,7 @@ class EventReader:
 
     def raise_problems(self) -> None:
         if self.problems:
-            raise Invalid(self.problems[:_MOST_PROBLEMS])
+            raise Invalid(self.problems)
 
     def event(self, raw: Any, path: Path, now: datetime) -> NewEvent | None:
         if not self._is_object(raw, path):
@@ -111,7 +122,7 @@ class EventReader:
         if name is not None:
             own_key = self._subject(raw, event, path)
             for key in raw.keys() - _ENVELOPE - {own_key}:
-                self._leave_out((*path, key), f"A {name} event has no {quoted(key)}.")
+                self._unknown(path, f"A {name} event has no", key)
         return event
 
     def _member_id(self, raw: Json, path: Path) -> str | None:
@@ -156,8 +167,7 @@ class EventReader:
             elif name in MEMBER_ATTRIBUTES:
                 self._attribute(result, name, value, self._converter(name), path)
             elif name != "id":
-                hint = suggestion(name, MEMBER_ATTRIBUTES)
-                self._leave_out((*path, name), f"A member has no attribute {quoted(name)}.{hint}")
+                self._unknown(path, "A member has no attribute", name, MEMBER_ATTRIBUTES)
         if type(result.get("joined_at")) is date:
             zone = ZoneInfo(result.get("timezone") or self.definitions.studio.timezone)
             result["joined_at"] = start_of(result["joined_at"], zone)
@@ -184,7 +194,7 @@ class EventReader:
             if declared := self.definitions.fields.get(name):
                 self._attribute(result, name, value, self._custom_converter(declared.type), path)
             else:
-                self._leave_out((*path, name), f"The studio has no custom field {quoted(name)}.")
+                self._unknown(path, "The studio has no custom field", name)
         return result
 
     def record(self, kind: str, raw: Json, path: Path = ()) -> Json:
@@ -194,8 +204,7 @@ class EventReader:
             if name in attributes:
                 self._attribute(result, name, value, attributes[name].convert, path)
             elif name != "id":
-                hint = suggestion(name, attributes)
-                self._leave_out((*path, name), f"A {kind} has no attribute {quoted(name)}.{hint}")
+                self._unknown(path, f"A {kind} has no attribute", name, attributes)
         return result
 
     def data(self, raw: Any, path: Path = ()) -> Json:
@@ -237,6 +246,10 @@ class EventReader:
 
     def _refuse(self, path: Path, detail: str) -> None:
         self.problems.append(Problem(pointer_to(*path), detail))
+
+    def _unknown(self, path: Path, words: str, name: str, known: Iterable[str] = ()) -> None:
+        if len(self.warnings) < MAX_EVENTS:  # a suggestion is slow to find
+            self._leave_out((*path, name), f"{words} {quoted(name)}.{suggestion(name, known)}")
 
     def _leave_out(self, path: Path, detail: str) -> None:
         if len(self.warnings) < MAX_EVENTS:

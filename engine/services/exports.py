@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from itertools import count
+from functools import lru_cache
+from itertools import count, starmap
 from typing import Any
 from uuid import UUID
-from zoneinfo import ZoneInfo
 
+from msgspec import defstruct
 from sqlalchemy import Row, Select, delete, select
 from sqlalchemy.orm import Session
 
@@ -40,7 +41,7 @@ from engine.services.inbox.pictures import pictures_for_export
 from engine.services.member_search import find_members
 from engine.workflows.setup import definitions_of
 
-_BATCH = 2000
+_BATCH = 5000
 # The language comes last, after the custom fields, so that the columns of earlier releases keep their places.
 _ATTRIBUTES = [name for name in MEMBER_ATTRIBUTES if name != "language"]
 _MEMBER_COLUMNS = [*_ATTRIBUTES, "unsubscribed_at", "bounced_at", "last_active_at", "texts_only"]
@@ -90,17 +91,17 @@ class Export(JobKind):
         total, definitions = count_rows(session, query.with_only_columns(key)), definitions_of(session)
         zone, fields, written = definitions.zone_of(), list(definitions.fields), 0
 
-        def rows() -> Iterator[list[Any]]:
+        def rows() -> Iterator[Sequence[Any]]:
             nonlocal written
             for cells in self._cells(session, query, key, fields):
                 written += 1
-                yield _local(cells, zone)
+                yield cells
 
         # The members' headings are the importer's field names, so the file imports again as it is.
         member_header = ["id", *_MEMBER_COLUMNS, "tags", *(f"fields.{field}" for field in fields), "language"]
         headings = query.get_execution_options().get("headings") or list(query.selected_columns.keys())
         header = member_header if self.listing == "members" else headings
-        for number, text in enumerate(csv_chunks(header, rows())):
+        for number, text in enumerate(csv_chunks(header, rows(), zone)):
             update_job(session, job, done=written, total=total)
             if number == 0:
                 session.execute(delete(ExportPart).filter_by(job_id=job.id))
@@ -109,14 +110,11 @@ class Export(JobKind):
             self.size += len(data)
 
     def _cells(self, session: Session, query: _Query, key: Any, fields: list[str]) -> Iterator[Sequence[Any]]:
-        if self.listing != "messages":
-            for row in _in_batches(session, query, key):
-                yield _member_cells(row[0], fields) if self.listing == "members" else row[:-1]
-            return
-        definitions, names = definitions_of(session), query.selected_columns.keys()
-        for row in _in_batches(session, query.add_columns(Message.inserted, Message.design_id), key):
-            body = readable_body(raw(session), definitions, StoredBody(row.body, row.inserted, row.design_id))
-            yield [body if name == "body" else cell for name, cell in zip(names, row, strict=False)]
+        if self.listing == "members":
+            return _member_cells(session, query, fields)
+        if self.listing == "messages":
+            return _message_cells(session, query)
+        return (row[:-1] for rows in _in_batches(session, query, key) for row in rows)
 
     def query(self, session: Session, now: datetime) -> tuple[_Query, Any]:
         """Returns the list's rows and their key. Raises for filters that cannot be used."""
@@ -176,25 +174,42 @@ def discard_exports(session: Session, reason: str) -> None:
         end(session, Export, job, "failed", reason)
 
 
-def _member_cells(member: Member, fields: list[str]) -> list[Any]:
-    tags = (_quoted_tag(member.tags[key]) for key in sorted(member.tags))
-    details = (getattr(member, name) for name in _MEMBER_COLUMNS)
-    return [member.external_id, *details, ", ".join(tags), *map(member.fields.get, fields), member.language]
+def _member_cells(session: Session, query: _Query, fields: list[str]) -> Iterator[Sequence[Any]]:
+    """Reads columns rather than `Member` objects, which take several times as long to make."""
+    stored = [name for name in _MEMBER_COLUMNS if name in Member.__table__.columns]
+    names = ["external_id", *stored, "email_consent", "tags", "fields", "language"]
+    query = query.with_only_columns(*(getattr(Member, name) for name in names))
+    member_type = defstruct("ExportedMember", [*names, "id"])
+    for rows in _in_batches(session, query, Member.id):
+        found: dict[str, Any] = dict(zip(names, zip(*rows, strict=True), strict=False))
+        # The others, such as `status`, are properties of `Member`, which need only these attributes.
+        members = list(starmap(member_type, rows))
+        details = (found.get(name) or map(getattr(Member, name).fget, members) for name in _MEMBER_COLUMNS)
+        tags = (", ".join([_quoted_tag(tags[key]) for key in sorted(tags)]) for tags in found["tags"])
+        custom = ([values.get(field) for values in found["fields"]] for field in fields)
+        yield from zip(found["external_id"], *details, tags, *custom, found["language"], strict=True)
 
 
-def _in_batches(session: Session, query: _Query, key: Any) -> Iterator[Row[*tuple[Any, ...]]]:
-    """Yields the query's rows, each ending with its key, while holding only one batch in memory."""
+def _message_cells(session: Session, query: _Query) -> Iterator[Sequence[Any]]:
+    definitions, place = definitions_of(session), query.selected_columns.keys().index("body")
+    for rows in _in_batches(session, query.add_columns(Message.inserted, Message.design_id), Message.id):
+        for *cells, inserted, design_id, _ in rows:
+            if design_id:
+                cells[place] = readable_body(
+                    raw(session), definitions, StoredBody(cells[place], inserted, design_id)
+                )
+            yield cells
+
+
+def _in_batches(session: Session, query: _Query, key: Any) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
+    """Yields batches of the query's rows, each row ending with its key."""
     ordered, last = query.add_columns(key.label("position")).order_by(key).limit(_BATCH), UUID(int=0)
     while rows := session.execute(ordered.where(key > last)).all():
-        session.expunge_all()
-        yield from rows
+        yield rows
         last = rows[-1][-1]
 
 
-def _local(cells: Sequence[Any], zone: ZoneInfo) -> list[Any]:
-    return [cell.astimezone(zone) if isinstance(cell, datetime) else cell for cell in cells]
-
-
+@lru_cache(maxsize=1024)
 def _quoted_tag(tag: str) -> str:
     return '"' + tag.replace('"', '""') + '"' if any(mark in tag for mark in ',;"') else tag
 

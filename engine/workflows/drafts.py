@@ -34,7 +34,7 @@ def versions_of(session: Session, workflow: Workflow) -> Sequence[WorkflowVersio
 
 
 def validate_document(
-    document: Any, key: str, definitions: Definitions, *, strict: bool = True
+    document: Any, key: str, definitions: Definitions, *, strict: bool = True, to_refuse: bool = False
 ) -> Validation:
     """Validates the document as the workflow `key`, which its steps can name even before it is saved."""
     names = {key: key, **definitions.workflow_names}
@@ -42,7 +42,7 @@ def validate_document(
     if trigger_event(document) == "workflow.started":
         startable.add(key)
     known = replace(definitions, workflow_names=names, startable=startable, compiled={})
-    validation = Validation(document, known, strict=strict)
+    validation = Validation(document, known, strict=strict, to_refuse=to_refuse)
     name = _name_in(document)
     # Campaigns may share a name with anything, such as two messages to one class.
     must_differ = strict and not key.startswith(CAMPAIGN_PREFIX)
@@ -83,7 +83,7 @@ def save_document(
     lock_studio(raw(session), Lock.DRAFTS, studio_id_of(session))
     if name := _name_in(document):
         document = {**document, "name": free_name(name, workflow_names(session), key)}
-    validate_document(document, key, definitions_of(session)).raise_problems()
+    validate_document(document, key, definitions_of(session), to_refuse=True).raise_problems()
     return save_draft(session, key, document, actor, now, new_id)
 
 

@@ -1,10 +1,12 @@
 """Validates a document, however incomplete, and describes each of its steps."""
 
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Any
 
 from engine.conditions.facts import Scope
 from engine.core import Invalid, Problem, quoted, suggestion
+from engine.core.errors import MOST_PROBLEMS
 from engine.models import Definitions
 from engine.workflows.document import BRANCHES, Document, read_step
 from engine.workflows.steps.base import Step
@@ -41,10 +43,16 @@ class _TooLarge(Invalid):
 
 
 class Validation:
-    """`strict` adds the problems of `Step.check_writing`, which a version that is already live may have."""
+    """`strict` adds the problems of `Step.check_writing`, which a version that is already live may have.
 
-    def __init__(self, document: Any, definitions: Definitions, *, strict: bool = False) -> None:
+    With `to_refuse`, steps are no longer checked once there are more problems than a refusal names.
+    """
+
+    def __init__(
+        self, document: Any, definitions: Definitions, *, strict: bool = False, to_refuse: bool = False
+    ) -> None:
         self.definitions, self._strict = definitions, strict
+        self._problems_wanted = MOST_PROBLEMS if to_refuse else inf
         self.document_problems: list[Problem] = []
         self.steps: list[CheckedStep] = []  # every step, in reading order
         self.tree: list[CheckedStep] = []
@@ -79,7 +87,7 @@ class Validation:
 
     def raise_problems(self) -> None:
         if self.problems:
-            raise Invalid(self.problems[:100])
+            raise Invalid(self.problems)
 
     def _read_settings(self, document: Any) -> Document | None:
         try:
@@ -116,7 +124,9 @@ class Validation:
             if _ends_in_exit(siblings):
                 checked.add_problem("", "Nobody can reach this step: the one before it is an exit.")
             siblings.append(checked)
-            self._check_step(checked)
+            if self._problems_wanted > 0:
+                self._check_step(checked)
+                self._problems_wanted -= len(checked.problems)
             scope = self._check_branches(checked, depth)
         return siblings, scope
 

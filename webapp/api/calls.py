@@ -13,6 +13,7 @@ from htmx_flask.requests import HtmxAwareRequest
 from pydantic import BaseModel, ConfigDict
 
 from engine.core import StrictModel, capitalised
+from engine.core.input_limits import check_form_size
 from engine.events.parsing import read_json
 from engine.models import Json
 from webapp import access
@@ -64,9 +65,18 @@ class Saved(Generic[T]):
 
 
 class ApiRequest(HtmxAwareRequest):  # type: ignore[misc]
+    max_content_length: int
+
     def get_json(self, *_: Any, **__: Any) -> Any:
         """APIFlask reads bodies through this. A call whose settings are all optional may come without one."""
         return json_body() if self.get_data() else {}
+
+    def _load_form_data(self) -> None:
+        """Werkzeug limits the fields of a multipart form, but parses a URL-encoded one of any size."""
+        if "form" not in vars(self) and self.mimetype == "application/x-www-form-urlencoded":
+            self.max_content_length = min(self.max_content_length, self.max_form_memory_size)
+            check_form_size(self.get_data())
+        super()._load_form_data()
 
 
 class ApiBlueprint(APIBlueprint):
@@ -128,11 +138,12 @@ _REFUSALS: dict[Any, Any] = {
 
 
 def json_body(*, exact: bool = False) -> Any:
+    """`exact` is for events: fractions are Decimals, and an object may have any number of unknown keys."""
     data = request.get_data()
     # Werkzeug cuts a chunked body short at the limit, rather than refusing it.
     if request.content_length is None and len(data) == request.max_content_length:
         abort(413)
-    return read_json(data, exact=exact)
+    return read_json(data, exact=exact, few_keys=not exact)
 
 
 def _response(result: Answer | Saved[Answer] | None, status: int) -> Response:

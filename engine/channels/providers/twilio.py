@@ -47,6 +47,7 @@ from engine.channels.sms import SMS
 from engine.content.layout import OutgoingMessage
 from engine.content.links import callback_url
 from engine.core import printable, values
+from engine.core.input_limits import check_form_size
 from engine.core.settings import settings
 
 _LONGEST_VALIDITY = 36_000
@@ -287,6 +288,7 @@ def _can_call_back() -> bool:
 
 
 def _form_of(callback: Callback) -> list[tuple[str, str]]:
+    check_form_size(callback.body)
     return parse_qsl(callback.body.decode(errors="replace"), keep_blank_values=True)
 
 

@@ -285,11 +285,15 @@ def midway(importer, session, owner, monkeypatch):
         importer.load("members", "id\n" + "".join(f"m{n}\n" for n in range(2500)))
         path = owner.post(owner.home + "/members/export").location.removeprefix(owner.home)
         calls, cells = count(), exports._member_cells
-        monkeypatch.setattr(
-            exports,
-            "_member_cells",
-            lambda *given: (next(calls) == 1500 and happening(path), cells(*given))[1],
-        )
+
+        def interrupted(*given):
+            for row in cells(*given):
+                if next(calls) == 1500:
+                    happening(path)
+                yield row
+
+        monkeypatch.setattr(exports, "_member_cells", interrupted)
+        monkeypatch.setattr("engine.core.spreadsheets._ROWS_IN_PART", 1000)
         return path
 
     return start

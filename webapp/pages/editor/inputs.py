@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from engine.core import Duration, Invalid, values
+from engine.core.input_limits import check_json_size
 
 Posted = Mapping[str, str]
 Options = dict[str, str] | dict[str, dict[str, str]]  # labels by value, or such options by heading
@@ -42,7 +43,8 @@ def static_text(text: str) -> Control:
 
 def plain_json(text: str | bytes) -> Any:
     try:
-        return msgspec.json.decode(text)
+        check_json_size(data := text.encode() if isinstance(text, str) else text)
+        return msgspec.json.decode(data)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise Invalid.at("", f"That could not be read: {error}.") from None
 
