@@ -21,9 +21,10 @@ class Attribution(StudioOwned):
         PrimaryKeyConstraint("member_id", "kind", "external_id", "studio_id"),
         refers_to("members", "member_id"),
         refers_to("workflows", "workflow_id"),
-        # These two list the members behind a number without reading the table.
+        # These list the members behind a number without reading the table.
         Index(None, "workflow_id", "kind", "day", postgresql_include=["location", "member_id", "studio_id"]),
         Index(None, "kind", "studio_id", "day", postgresql_include=["location", "member_id"]),
+        Index(None, "kind", "studio_id", "member_id", postgresql_include=["day", "location", "workflow_id"]),
     )
 
     member_id: Mapped[UUID] = mapped_column(primary_key=True)

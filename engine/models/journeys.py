@@ -25,6 +25,9 @@ class Journey(StudioOwned):
         Index(None, "event_id", "workflow_id", unique=True),
         Index(None, "member_id", "ended_at", "workflow_id"),
         Index(None, "workflow_id", "status", "step_id", "id"),
+        Index(
+            "journeys_converted_idx", "workflow_id", "id", postgresql_where=text("converted_at IS NOT NULL")
+        ),
         Index(None, "studio_id", "wake_at", postgresql_where=text("wake_at IS NOT NULL")),
         Index(
             None,

@@ -16,6 +16,7 @@ STATUSES = {
     "exited": ("exited",),
     "errored": ("errored",),
 }
+CONVERTED = "converted"  # for the whole workflow: reached a goal, whatever the status
 BRANCHED = "branched"  # for a step: took either branch
 _NEWEST = UUID(int=2**128 - 1)
 # This query names no studio, so that the planner must use the index that starts with the workflow.
@@ -35,6 +36,8 @@ _BY_STATUS = """
          AND wanted.step_id IS NULL AND step_id IS NULL AND id {beyond} %(bound)s
          ORDER BY step_id {order}, id {order} LIMIT %(limit)s)) j
     WHERE %(step)s IN ('', step_id) ORDER BY id {order} LIMIT %(limit)s"""
+_CONVERTED = """SELECT id FROM journeys WHERE workflow_id = %(workflow)s AND converted_at IS NOT NULL
+                AND id < %(bound)s ORDER BY id DESC LIMIT %(limit)s"""
 _BY_ROW = """
     SELECT DISTINCT t.journey_id FROM {} t JOIN journeys j ON (j.studio_id, j.id) = (t.studio_id, t.journey_id)
     WHERE t.studio_id = %(studio)s AND t.step_id = %(step)s AND {} AND j.workflow_id = %(workflow)s
@@ -50,6 +53,8 @@ def journeys_counted_in(
     db: Connection, workflow: Workflow, place: str, measure: str, before: UUID | None, limit: int
 ) -> list[UUID]:
     params = {"workflow": workflow.id, "step": place, "bound": before or _NEWEST, "limit": limit}
+    if (place, measure) == (WHOLE, CONVERTED):
+        return [journey_id for (journey_id,) in db.execute(_CONVERTED, params)]
     if place != WHOLE and not measure.startswith(AT_STEP):
         query, at_step = _BY_REPORT.get(measure, _BY_OUTCOME), params | {"studio": workflow.studio_id}
         outcomes = outcomes_counted_in(measure)

@@ -56,6 +56,7 @@ def _create_tables() -> None:
     for columns, included in (
         (["workflow_id", "kind", "day"], ["location", "member_id", "studio_id"]),
         (["kind", "studio_id", "day"], ["location", "member_id"]),
+        (["kind", "studio_id", "member_id"], ["day", "location", "workflow_id"]),
     ):
         name = f"attributions_{'_'.join(columns)}_idx"
         op.create_index(name, "attributions", columns, postgresql_include=included)

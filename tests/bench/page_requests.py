@@ -123,6 +123,9 @@ def _behind_numbers(client, home):
     for key in _WORKFLOWS:
         overview = BeautifulSoup(client.get(f"{home}/workflows/{key}").text, "html.parser")
         yield from (link["href"] for link in overview.select("a.count, a.stat"))
+    money = BeautifulSoup(client.get(f"{home}/money").text, "html.parser")
+    ends = ".followed tr:is(:first-child, :last-child) .numeric a"
+    yield from (link["href"] for link in money.select(f"a.stat, {ends}"))
 
 
 def _sample(samples, rule, argument):

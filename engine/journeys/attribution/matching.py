@@ -26,7 +26,7 @@ _OF_MEMBERS = "SELECT t.* FROM unnest(%(members)b::uuid[]) k(id), LATERAL ({} OF
 # The trigger that watches `messages` has the same test of whether one went.
 _MESSAGES = _OF_MEMBERS.format(f"""
     SELECT m.member_id, m.sent_at, j.workflow_id, m.purpose, j.memory #>> '{{trigger,kind}}',
-           j.memory #>> '{{trigger,record_id}}'
+           j.memory #>> '{{trigger,type}}', j.memory #>> '{{trigger,record_id}}'
     FROM messages m, LATERAL (SELECT * FROM journeys WHERE (studio_id, id) = (m.studio_id, m.journey_id) OFFSET 0) j
     WHERE m.member_id = k.id AND m.sent_at IS NOT NULL AND m.studio_id = %(studio)s AND m.channel = ANY(%(channels)s)
       AND m.status IN ('sending', 'sent', 'unknown') AND m.bounced_at IS NULL AND m.undelivered_at IS NULL
@@ -89,11 +89,13 @@ def attributions_of(db: Connection, studio: Studio, member_ids: list[UUID]) -> l
 def _messages(
     db: Connection, studio_id: UUID, member_ids: list[UUID]
 ) -> tuple[dict[UUID, list[Sent]], dict[tuple[UUID, str], list[Sent]]]:
-    """Returns the messages that anything can follow, by member, and those about a payment, by member and its id."""
+    """Returns the messages that anything can follow, by member, and those about each failed payment."""
     general, about_payments = defaultdict(list), defaultdict(list)
     params = {"studio": studio_id, "members": member_ids, "channels": list(member_channels())}
-    for member_id, at, workflow_id, purpose, kind, record_id in db.execute(_MESSAGES, params, binary=True):
-        if kind == "payment":
+    for member_id, at, workflow_id, purpose, kind, trigger, record_id in db.execute(
+        _MESSAGES, params, binary=True
+    ):
+        if kind == "payment" and trigger in ("payment.failed", "date.reached"):
             about_payments[member_id, record_id].append(Sent(at, workflow_id))
         # A class reminder comes before nearly all that a regular does, and would take the credit for it.
         if not (purpose == "service" and kind in ("booking", "payment")):

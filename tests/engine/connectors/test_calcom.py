@@ -151,6 +151,11 @@ def test_the_no_show_recipe_writes_only_to_whoever_was_marked(cal, api, session)
     assert [message.member_id for message in session.scalars(select(Message))] == [cal.members()[0].id]
 
 
+def test_a_price_in_another_currency_is_left_out(cal, session):
+    cal.tell("BOOKING_PAID", booking(price=4550, currency="jpy", paymentId=7), 0)
+    assert [order.total for order in session.scalars(select(Order))] == [None]
+
+
 def test_a_paid_booking_is_one_order(cal, session):
     for sent in (-2, -1):
         cal.tell("BOOKING_PAID", booking(price=4550, currency="usd", paymentId=7), sent)

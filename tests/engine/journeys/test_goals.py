@@ -88,7 +88,7 @@ def test_it_reads_as_a_conversion_and_its_amount_outlasts_the_steps(session, stu
     results = owner.page("/workflows/main/results").text
     assert "Bought · $99.50" in results
     assert "Why members left early" not in results
-    link = owner.page("/workflows/main/results/members?of=completed").select("td .title-link")[-1]
+    link = owner.page("/workflows/main/results/members?of=converted").select("td .title-link")[-1]
     assert "Reached the goal “Bought”, paying $89.50" in parsed(owner.get(link["href"])).text
 
     db = raw(session)
@@ -98,3 +98,10 @@ def test_it_reads_as_a_conversion_and_its_amount_outlasts_the_steps(session, stu
     counted = results_of(raw(session), workflow.id)
     assert counted.goal_amounts == {"Bought": Decimal(10)}
     assert [counted.summary[name] for name in ("completed", "converted", "exited")] == [1, 1, 0]
+
+
+def test_results_suggest_a_goal_where_buyers_count_as_having_left(desk, owner):
+    desk.publish(INTRO | {"exit_on": [{"event": "order.completed"}]})
+    desk.post(event("custom.go", person()), order("a", 10))
+    link = owner.page("/workflows/main/results").select_one(".notice a")
+    assert "Count it as a goal" in parsed(owner.get(link["href"])).select_one("#panel").text

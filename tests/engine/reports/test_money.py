@@ -12,11 +12,14 @@ from engine.core import raw, utcnow
 from engine.journeys.attribution.updating import CHUNK, catch_up, update_some
 from engine.journeys.counters.recounts import new_tally
 from engine.operations.retention import delete_steps_before, forget_before
+from engine.reports.group_export import GroupExport
 from engine.reports.money import EARLIEST, LATEST, figures_between
 from engine.services.erasure import erase_member
+from engine.services.exports import file_of, start_export
 from engine.services.merging import merge_members
 from tests.support.admin import parsed
 from tests.support.importing import Importer
+from tests.support.jobs import run_jobs
 from tests.support.money import DAY, HOUR, Fact, MoneyStudio, added_up
 from tests.support.old_database import old_database
 from tests.support.story import event, person
@@ -127,6 +130,37 @@ def test_a_merge_joins_one_records_purchase_to_the_others_message(offered, sessi
     offered.catch_up()
     figures = figures_between(session, EARLIEST, LATEST)
     assert (figures.purchases, figures.revenue) == (2, 57)
+
+
+def test_a_payment_and_its_order_count_once_after_an_imported_return(money, session, studio):
+    money.messages = [Fact("ana", "chase", money.start), Fact("ana", "offer", money.start + HOUR)]
+    money.desk.post(
+        event("payment.failed", person(), payment={"id": "due", "amount": 99}), event("custom.offer")
+    )
+    money.send()
+    paid = money.start + DAY
+    money.desk.post(event("payment.succeeded", "ana", paid.isoformat(), payment={"id": "due"}))
+    lines = [f"sale,ana,99,{paid.isoformat()}", f"sale,ana,-30,{(paid + 2 * DAY).isoformat()}"]
+    for line in lines:
+        Importer(session, studio).load("orders", f"id,member_id,total,paid_at\n{line}")
+    money.catch_up()
+    figures = figures_between(session, EARLIEST, LATEST)
+    assert (figures.purchases, figures.recovered, figures.total) == (0, 1, 69)
+
+
+def test_the_export_has_each_member_behind_a_number_once(offered, session):
+    offered.desk.post(offered.order(Fact("ana", "again", offered.start + DAY, Decimal(7))))
+    offered.catch_up()
+    job = start_export(session, GroupExport("followed", {"workflow": "offer"}), "Test", utcnow())
+    session.commit()
+    run_jobs(session)
+    [row] = csv.DictReader(StringIO(b"".join(file_of(session, job.id)).decode("utf-8-sig")))
+    assert (row["id"], row["Times"], row["Amount"], row["After a message from"]) == (
+        "ana",
+        "2",
+        "57",
+        "Offer <b>",
+    )
 
 
 def test_nothing_follows_a_message_that_reached_only_the_preview_inbox(offered, session, studio):

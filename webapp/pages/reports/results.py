@@ -14,7 +14,7 @@ from engine.core import capitalised, raw, utcnow
 from engine.journeys.counters.results import Results, results_by_day, results_of, under
 from engine.journeys.history import EXIT_REASONS, REFUSALS, SKIP_REASONS
 from engine.models import WHOLE, Journey, Workflow, rows_by_id
-from engine.reports.drilldown import BRANCHED, STATUSES, journeys_counted_in, outcomes_counted_in
+from engine.reports.drilldown import BRANCHED, CONVERTED, journeys_counted_in, outcomes_counted_in
 from engine.reports.narration import Narrator
 from engine.workflows.document import BRANCHES
 from engine.workflows.drafts import live_document
@@ -24,7 +24,7 @@ from webapp.formatting import local
 from webapp.pages.members.viewing import members_by_id
 from webapp.pages.reports.charts import Series, chart, level_chart, series_for, start_of_unit
 from webapp.pages.reports.counts import MEASURES, notes_for
-from webapp.pages.workflows.tree import Tree, tree_for, workflow_or_404
+from webapp.pages.workflows.tree import EXIT_RULE, Tree, tree_for, workflow_or_404
 from webapp.paging import Listing
 
 blueprint = access.studio_blueprint("results", __name__, "/workflows/<workflow_key>/results")
@@ -44,10 +44,12 @@ _LISTS = {
     "entered": "Entered",
     "in_progress": "In progress",
     "completed": "Completed",
+    CONVERTED: "Reached a goal",
     "exited": "Left early",
     "errored": "Stopped by an error",
 }
 _PAGE = 50
+_PURCHASES = ("order.completed", "payment.succeeded", "package.purchased", "membership.started")
 
 
 @blueprint.app_template_global()
@@ -102,6 +104,7 @@ def show(workflow_key: str) -> ResponseReturnValue:
         reasons=REASONS,
         charts=charts,
         retired=_in_retired_steps(workflow, results),
+        uncounted_rule=_uncounted_purchase_rule(workflow) if results.whole["exited:exit_event"] else None,
     )
 
 
@@ -111,7 +114,7 @@ def members(workflow_key: str) -> ResponseReturnValue:
     workflow, db = workflow_or_404(workflow_key), raw(session())
     place, measure = request.args.get("step", WHOLE), request.args.get("of", "entered")
     results, before = results_of(db, workflow.id), request.args.get("before", type=UUID)
-    if measure not in (STATUSES if place == WHOLE else (*MEASURES, *BRANCHES, BRANCHED)):
+    if measure not in (_LISTS if place == WHOLE else (*MEASURES, *BRANCHES, BRANCHED)):
         abort(404)
     if place != WHOLE and place not in results.steps:
         abort(404)
@@ -139,6 +142,13 @@ def members(workflow_key: str) -> ResponseReturnValue:
 
 def _live_tree(workflow: Workflow) -> Tree:
     return tree_for(workflow, live_document(session(), workflow) or workflow.draft)
+
+
+def _uncounted_purchase_rule(workflow: Workflow) -> str | None:
+    """The card of an exit rule by which members who pay still count as having left early."""
+    rules = enumerate(workflow.draft.get("exit_on", ()))
+    plain = (index for index, rule in rules if rule.get("event") in _PURCHASES and not rule.get("goal"))
+    return next((f"{EXIT_RULE}{index}" for index in plain), None)
 
 
 def _heading(workflow: Workflow, place: str, measure: str) -> tuple[str, str | None]:
