@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from engine.core import is_outage, raw, utcnow
 from engine.reports.figures.storing import recount, studios_to_recount
+from engine.reports.summary.sending import send_summaries, studios_to_summarise
 from tasks.broker import session_for
 from tasks.heartbeat import periodic
 
@@ -31,6 +32,15 @@ def recount_figures() -> None:
             spent += monotonic() - began
         if spent > _SECONDS_A_ROUND:
             return
+
+
+@periodic(60)
+def send_monday_emails() -> None:
+    with session_for() as session:
+        studio_ids = studios_to_summarise(session, utcnow())
+    for studio_id in studio_ids:
+        with _apart(studio_id) as session:
+            send_summaries(session, utcnow())
 
 
 @contextmanager

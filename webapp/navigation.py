@@ -25,7 +25,11 @@ ENTRIES: list[tuple[str, str, str | dict[str, str]]] = [
     ),
     ("Workflows", "workflow", "workflows.index"),
     ("Campaigns", "megaphone", "campaigns.index"),
-    ("Reports", "trending-up", {"Money": "money.show", "Retention": "loyalty.show"}),
+    (
+        "Reports",
+        "trending-up",
+        {"Money": "money.show", "Retention": "loyalty.show", "Monday email": "summary.show"},
+    ),
     (
         "Messages",
         "mail",

@@ -31,6 +31,7 @@ from engine.members.suppression import suppressed_among
 from engine.models import NO_STUDIO, SIGNUP_LIFETIME, Studio, SystemEmail, fetch, update_all
 from engine.workflows.setup import Setup, lock_setup
 
+BEFORE_HTML = "\0"  # in the body of account mail that has an HTML part; no stored text can hold it
 _NO_ROUTE_WAIT = timedelta(seconds=15)
 _DUE = f"""WHERE studio_id = %s AND status = 'queued' AND send_at <= %s AND {NOT_HELD}
            ORDER BY send_at LIMIT %s FOR NO KEY UPDATE SKIP LOCKED"""
@@ -108,7 +109,8 @@ def _send(sender: Sender, setup: Setup | None, email: SystemEmail) -> SendOutcom
     elif text := decrypt(email.encrypted_body or ""):
         assert isinstance(sender, Smtp)
         name = parseaddr(settings().mail_from or "")[0] or "Regulars"
-        outcome = sender.send_email(Email(email.subject or "", text), email.id, address, name)
+        text, _, html = text.partition(BEFORE_HTML)
+        outcome = sender.send_email(Email(email.subject or "", text, html or None), email.id, address, name)
     else:
         outcome = SendOutcome("refused", "Its text can no longer be read, as SECRET_KEY has changed.")
     # A spam filter's refusal may quote the link's secret, and the reason is stored and shown.

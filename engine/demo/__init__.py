@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from more_itertools import consume
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -18,15 +19,17 @@ from engine.demo.replies import add_replies
 from engine.demo.studio import HISTORY, OWNER, set_up
 from engine.demo.tasks import add_tasks
 from engine.events.intake import accept
+from engine.journeys.attribution.updating import catch_up
 from engine.journeys.counters.measuring import measure_due
 from engine.journeys.runner import BatchRunner
 from engine.models import Studio
+from engine.reports.figures.storing import recount_in_parts
 from engine.services.accounts.studios import create_studio, free_slug
 from engine.services.accounts.team import add_teammate
 from engine.services.accounts.users import authenticate, create_user, find_user
 
 EMAIL = "demo@example.com"
-MEMBERS = 360
+MEMBERS = 480
 
 
 def create_demo(session: Session, members: int = MEMBERS) -> str:
@@ -44,6 +47,7 @@ def create_demo(session: Session, members: int = MEMBERS) -> str:
 
 
 def build_studio(session: Session, slug: str, now: datetime, members: int) -> Studio:
+    """Commits nothing. The workers add lapse risks and suggestions in its first seconds."""
     studio = create_studio(session, slug, ZONE.key, name="Harbor Yoga (demo)", preview_only=True)
     set_up(session, studio, now)
     people = [DemoMember(number, now - HISTORY, now) for number in range(members)]
@@ -63,4 +67,6 @@ def build_studio(session: Session, slug: str, now: datetime, members: int) -> St
     add_duplicates(session, now)
     add_connection(session, now)
     runner.run(runner.claim_due())
+    catch_up(session)
+    consume(recount_in_parts(session, now))
     return studio

@@ -10,10 +10,10 @@ from unicodedata import normalize
 from zoneinfo import ZoneInfo
 
 from engine.core import DAY
-from engine.demo.studio import LOCATIONS
+from engine.demo.studio import LOCATIONS, RECORDS
 from engine.events.event_types import EVENT_TYPES
 from engine.events.parsing import NewEvent
-from engine.models import Json, Message
+from engine.models import Json, Message, Record
 
 ZONE = ZoneInfo("America/New_York")
 MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
@@ -43,7 +43,7 @@ _REVIEWS = [
 _TAGS = {"Early bird": 0.15, "Student": 0.1, "Teacher training": 0.05, "Corporate": 0.07}
 # The effects that results and lift should find. By step: the chance of an open, and of coming back.
 _OPENS = {"on-us": 0.72, "missed-you": 0.45}
-_RETURNS = {"miss-you": 0.6, "nudge": 0.3, "invite": 0.35}
+_RETURNS = {"miss-you": 0.45, "nudge": 0.2, "invite": 0.15}
 
 
 class DemoMember:
@@ -56,22 +56,28 @@ class DemoMember:
         self._plan: list[tuple[datetime, int, NewEvent]] = []
         self._order, self._records = count(), Counter[str]()
         self._class_days: set[date] = set()
-        self._gap_days = random.choice([3, 4, 4, 5, 7, 7, 9])
+        self._gap_days = random.choice([2, 3, 3, 4, 4, 5, 7, 9])
         self._classes = random.sample(_CLASSES, 2)
         self._has_membership = self._gap_days <= 4 and random.random() < 0.6
         self._credits_left = 0
-        is_new = random.random() < 0.45
-        first = self._daytime(start + (now - start - DAY) * random.random()) if is_new else start
-        self.first_seen = first
-        joined_at = first if is_new else start - DAY * random.randint(20, 900)
+        self._busy_until = began = now - RECORDS
+        self.imported: dict[tuple[str, str], Record] = {}  # by kind and id
+        is_new = random.random() < 0.8
+        if is_new:  # a few more join each month
+            joined_at = self._daytime(began + (RECORDS - DAY) * random.random() ** 0.8)
+        else:
+            joined_at = began - DAY * random.randint(20, 900)
+        self.first_seen = first = max(joined_at, start)
         self._add(first, "member.created", payload={"member": {**self.details, "joined_at": joined_at}})
         for tag, chance in _TAGS.items():
             if random.random() < chance:
                 self._add(first + MINUTE, "tag.added", tag.lower(), {"tag": tag})
         if number == 0:  # so that there is always a task
             self._review(now - HOUR * 20, *_REVIEWS[-1])
-        if not is_new or random.random() < 0.45:
-            self._plan_active_period(first + DAY * random.uniform(0.1, 6 if is_new else 12))
+        if not is_new:
+            self._plan_active_period(began + DAY * random.uniform(0, 7))
+        elif random.random() < (0.5 if joined_at >= start else 0.7):  # the welcome persuades more
+            self._plan_first_weeks(joined_at + DAY * random.uniform(0.1, 6))
 
     @property
     def next_at(self) -> datetime | None:
@@ -92,22 +98,39 @@ class DemoMember:
                 self._add(later + MINUTE, "message.clicked", str(message.id), report)
             elif message.purpose == "marketing" and chance() < 0.02:
                 self._add(later + MINUTE, "member.unsubscribed")
-        is_persuaded = message.step_id == "welcome" and not self._class_days and chance() < 0.75
-        if is_persuaded or chance() < _RETURNS.get(message.step_id, 0):
+        if message.step_id == "welcome" and not self._class_days and chance() < 0.75:
+            self._plan_first_weeks(later + DAY * self.random.uniform(0, 4))
+        elif self._busy_until < at and chance() < _RETURNS.get(message.step_id, 0):
             self._plan_active_period(later + DAY * self.random.uniform(0, 4))
+
+    def _plan_first_weeks(self, start: datetime) -> None:
+        """They try a class, often on the intro offer. The more that they come, the likelier they are to stay."""
+        random, at = self.random, self._daytime(start)
+        if has_offer := random.random() < 0.7:
+            self._buy(at, "Intro offer", 39)
+        classes = random.choice([1, 1, 2, 3, 4] if has_offer else [1, 1, 2])
+        for _ in range(classes):
+            if at < self.now:
+                self._plan_class(self._daytime(at), is_paid_for=has_offer)
+            at += DAY * random.uniform(3, 6)
+        self._busy_until = at
+        if at < self.now and random.random() < (0.15, 0.55, 0.75, 0.85)[classes - 1]:
+            self._plan_active_period(at)
 
     def _plan_active_period(self, start: datetime) -> None:
         random, at = self.random, start
-        end = min(start + DAY * random.expovariate(1 / (150 if self._has_membership else 50)), self.now)
-        if self._has_membership and not self._records["membership"]:
-            self._plan_membership(start, end)
-        while at <= end:
-            self._plan_class(self._daytime(at))
-            at += DAY * self._gap_days * random.uniform(0.6, 1.4)
-        if at < self.now and random.random() < 0.2:
-            self._plan_active_period(at + DAY * random.uniform(18, 60))
+        end = start + DAY * random.expovariate(1 / (330 if self._has_membership else 150))
+        fades_from = end - DAY * random.choice([0, 25, 40])
+        if self._has_membership:
+            self._plan_membership(start, min(end, self.now))
+        while at <= min(end, self.now):
+            self._plan_class(self._daytime(at), is_paid_for=self._has_membership)
+            at += DAY * self._gap_days * random.uniform(0.6, 1.4) * (2.5 if at > fades_from else 1)
+        self._busy_until = at
+        if at < self.now and random.random() < 0.15:
+            self._plan_active_period(at + DAY * random.uniform(30, 60))
 
-    def _plan_class(self, booked_at: datetime) -> None:
+    def _plan_class(self, booked_at: datetime, *, is_paid_for: bool) -> None:
         random = self.random
         name, instructor, clock = random.choice(self._classes)
         day = booked_at.astimezone(ZONE).date() + DAY * random.randint(1, 3)
@@ -117,14 +140,15 @@ class DemoMember:
         starts_at = datetime.combine(day, clock, ZONE)
         location = self.details["home_location"] if random.random() < 0.85 else random.choice(list(LOCATIONS))
         stated = {"class_name": name, "instructor": instructor, "location": location, "starts_at": starts_at}
-        booking = self._create(booked_at, "booking.created", {**stated, "ends_at": starts_at + HOUR})
+        times = {"ends_at": starts_at + HOUR, "cancel_deadline": starts_at - HOUR * 12}
+        booking = self._create(booked_at, "booking.created", stated | times)
         outcome = random.random()
         if outcome < 0.07:
             self._update(booked_at + (starts_at - booked_at) * random.random(), "booking.cancelled", booking)
         elif outcome > 0.16:
             arrival = starts_at - MINUTE * random.uniform(2, 15)
             self._update(arrival, "booking.attended", booking)
-            if not self._has_membership:
+            if not is_paid_for:
                 self._plan_credit(arrival)
             if random.random() < 0.035:
                 self._review(starts_at + HOUR * 2, *random.choice(_REVIEWS))
@@ -162,7 +186,9 @@ class DemoMember:
 
     def _buy(self, at: datetime, kind: str, total: int) -> None:
         order = {"total": Decimal(total), "purchase_type": kind, "location": self.details["home_location"]}
-        self._create(at, "order.completed", order)
+        order_id = self._create(at, "order.completed", order)
+        if self.random.random() < 0.02:
+            self._update(at + DAY * 2, "order.refunded", order_id)
 
     def _daytime(self, at: datetime) -> datetime:
         """Returns `at`, or a time of the next day if it falls in the night."""

@@ -12,6 +12,7 @@ from uuid import UUID
 from sqlalchemy.orm import Session
 
 from engine.demo.members import DemoMember
+from engine.demo.past import store_past
 from engine.demo.studio import OWNER
 from engine.events.event_types import record_kind
 from engine.events.intake import new_member
@@ -29,6 +30,7 @@ _SOURCES = {
     "member.unsubscribed": "member",
     "workflow.started": OWNER,
 }
+_PREVIEW_PERIOD, _PROVIDERS = timedelta(days=3), {"email": "smtp", "sms": "twilio"}
 # A few of the last messages fail, so that the demo has errored journeys to show.
 _FAILURE_PERIOD, _FAILURES = timedelta(days=2), 3
 _FAILURE_REASON = "The mail server refused the message: 552 Mailbox full."
@@ -60,6 +62,7 @@ def play(session: Session, people: list[DemoMember], start: datetime, now: datet
     for member in members:
         member.id = _id_at(member.created_at, randbits(46))
     insert_all(runner.db, members)
+    store_past(runner.db, members, people, start)
     playback = _Playback({member.id: person for member, person in zip(members, people, strict=True)}, now)
     runner.run(members, then=playback.run_member)
 
@@ -106,15 +109,18 @@ class _Playback:
         )
         state.batch.add(event)
         if kind := record_kind(event):
-            state.records.setdefault((kind, event.subject or ""), None)  # spares a look-up that finds nothing
+            if (key := (kind, event.subject or "")) not in self.people[state.member.id].imported:
+                state.records.setdefault(key, None)  # spares a look-up that finds nothing
         elif message := sent.get(event.subject):
             setattr(message, f"{event.type.removeprefix('message.')}_at", at)
         return event
 
     def _record_sending(self, message: Message, at: datetime) -> bool:
-        """Records what the preview inbox or a refusing provider would. Returns whether the message went."""
+        """Records what a provider or the preview inbox would. Returns whether the message went."""
         if message.status == "sent":
-            message.provider, message.sent_at, message.attempts = PREVIEW, at, 1
+            # Money is credited only to messages that could have reached someone.
+            message.provider = PREVIEW if at > self.now - _PREVIEW_PERIOD else _PROVIDERS.get(message.channel)
+            message.sent_at, message.attempts = at, 1
             if at > self.now - _FAILURE_PERIOD and self.failures < _FAILURES:
                 self.failures += 1
                 message.status, message.reason = "failed", _FAILURE_REASON

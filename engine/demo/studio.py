@@ -12,7 +12,8 @@ from engine.workflows.drafts import save_document
 from engine.workflows.recipes import prepare_recipe, recipes
 from engine.workflows.setup_changes import changing_setup
 
-HISTORY = timedelta(days=180)
+HISTORY = timedelta(days=180)  # played through the engine
+RECORDS = timedelta(days=400)  # of visits and purchases, the older of which are as if imported
 OWNER = "Demo Owner"
 LOCATIONS = {
     "Downtown": ("12 Harbor Street, Boston, MA", 42.3588, -71.0537),

@@ -32,6 +32,8 @@ def grow(url):
     with psycopg.connect(url, autocommit=True) as db:
         while roll_up_deltas(db):
             pass
+        # The demo's older bookings have no events, and copying them would double the table.
+        db.execute("DELETE FROM bookings WHERE starts_at < (SELECT min(occurred_at) FROM events)")
         [(members, events)] = db.execute("SELECT (SELECT count(*) FROM members), count(*) FROM events")
         copies = dict.fromkeys(_HISTORY, ceil(EVENTS / events) - 1) | {"members": ceil(MEMBERS / members) - 1}
         assert copies["members"] >= copies["events"], "Some history would belong to no member."

@@ -8,6 +8,7 @@ from itertools import count
 from bs4 import BeautifulSoup
 
 from engine.content.layouts import layouts
+from tests.bench.page_figures import figure_lists
 from tests.bench.page_samples import LONG
 from tests.bench.shapes import visits
 from webapp.app import create_app
@@ -120,6 +121,7 @@ def _paths(samples):
 
 
 def _behind_numbers(client, home):
+    yield from figure_lists(client, home)
     for key in _WORKFLOWS:
         overview = BeautifulSoup(client.get(f"{home}/workflows/{key}").text, "html.parser")
         yield from (link["href"] for link in overview.select("a.count, a.stat"))

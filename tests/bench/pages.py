@@ -18,6 +18,7 @@ from engine.core import connect
 from engine.demo import EMAIL, create_demo
 from engine.operations.servers.postgres import PrivatePostgres
 from tests.bench.big_studio import grow
+from tests.bench.page_figures import bring_up_to_date
 from tests.bench.page_requests import API, COUNTS, EDITOR, PAGES, requests
 from tests.bench.page_samples import make_samples
 from tests.support.installation import Installation
@@ -92,6 +93,8 @@ def main():
             os.environ.clear()
             os.environ.update(regulars.env, DATABASE_URL=regulars.database_url)
             samples = build(regulars)
+            regulars.run("migrate")  # a kept studio may be of an earlier schema
+            bring_up_to_date(regulars.database_url, samples["studio_slug"])
             for table in ("members", "events", "journeys"):
                 print(f"{regulars.sql(f'SELECT count(*) FROM {table}')[0][0]:,} {table}", flush=True)
             regulars.env["METRICS_TOKEN"] = samples["api_key"]

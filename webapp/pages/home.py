@@ -17,6 +17,7 @@ from engine.reports.figures.storing import figures_of
 from engine.reports.money import figures_between
 from engine.reports.risk_score import score_status
 from engine.services.staff_tasks import open_tasks
+from engine.simulation.suggestions.reading import suggestions_of
 from tasks.heartbeat import workers_alive
 from webapp import access
 from webapp.extensions import session
@@ -26,7 +27,7 @@ from webapp.pages.reports.trend import trend_chart
 
 blueprint = access.studio_blueprint("home", __name__)
 
-_RECENT, _HOLDS, _AT_RISK = 5, 3, 4
+_RECENT, _HOLDS, _AT_RISK, _SUGGESTIONS = 5, 3, 4, 3
 
 
 @blueprint.get("/")
@@ -47,6 +48,7 @@ def index() -> str:
         at_risk=count_at_risk(db) if score_status(db).refreshed_at else None,
         most_at_stake=most_at_stake(db, now, _AT_RISK),
         money=_money(local(now).date()) if access.can("admin") else None,
+        suggestions=suggestions_of(db).found[:_SUGGESTIONS] if access.can("admin") else [],
         concerns=concerns_in(attention, g.studio) if attention else [],
         most_counted=MAX_COUNTED,
         done=sees_all and checklist(db, has_events=bool(last_event)),

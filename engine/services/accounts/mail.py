@@ -1,4 +1,4 @@
-"""Account mail: invitations, password resets and alerts to owners.
+"""Account mail: invitations, password resets, and alerts and the Monday email to owners.
 
 It holds secrets, so it takes the installation's own mail server or none, and waits in the outbox encrypted.
 """
@@ -15,6 +15,7 @@ from engine.channels.providers.smtp import installation_mail
 from engine.core import utcnow
 from engine.core.settings import link_to, settings
 from engine.delivery.restored import sending_is_held
+from engine.delivery.system_emails import BEFORE_HTML
 from engine.models import NO_STUDIO, Studio, SystemEmail, User, show
 from engine.services.accounts.tokens import LIFETIMES, Purpose, digest, issue_token
 from engine.services.accounts.users import find_user
@@ -88,9 +89,17 @@ def queue_staff_alert(session: Session, email: str, subject: str, body: str) -> 
     _queue(session, email, subject, body, timedelta(days=1))
 
 
+def queue_summary(
+    session: Session, email: str, subject: str, text: str, html: str, due_at: datetime, expires_at: datetime
+) -> None:
+    """It bears the time that it was due, by which a restored installation knows that it may have gone already."""
+    queued = _queue(session, email, subject, f"{text}{BEFORE_HTML}{html}", timedelta(0))
+    queued.send_at, queued.expires_at = due_at, expires_at
+
+
 def _queue(
     session: Session, address: str | None, subject: str, body: str, lifetime: timedelta, **source: Any
-) -> None:
+) -> SystemEmail:
     """Puts account mail in the outbox. Without an address it is cancelled from the start."""
     now, encrypted = utcnow(), encrypt(body)
     email = SystemEmail(studio_id=NO_STUDIO, address=address, subject=subject, created_at=now, **source)
@@ -98,3 +107,4 @@ def _queue(
     email.send_at, email.expires_at = now, now + lifetime
     session.flush()  # the row that holds its link comes first
     session.add(email)
+    return email

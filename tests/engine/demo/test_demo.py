@@ -14,8 +14,12 @@ from engine.core import utcnow
 from engine.core.settings import settings
 from engine.delivery.outbox import deliver_to_preview
 from engine.demo import EMAIL, build_studio, create_demo
+from engine.demo.studio import HISTORY
 from engine.models import Journey, Member, Message, Participant, Segment, StaffTask, Studio, Workflow
+from engine.reports.figures.storing import figures_of
+from engine.reports.money import figures_between
 from engine.reports.narration import Narrator
+from engine.risk.refresh import refresh_scores
 from engine.services.accounts.users import authenticate
 from tests.support.admin import assert_accessible, join, off_screen
 from tests.support.desk import words
@@ -28,6 +32,7 @@ def demo(app, database, live_server):
     with Session(database, expire_on_commit=False) as session, pytest.MonkeyPatch.context() as patch:
         patch.setattr(settings(), "public_url", live_server)  # where the browser finds its pictures
         studio = build_studio(session, f"sample-{uuid4().hex[:12]}", utcnow(), 80)
+        refresh_scores(session, utcnow())
         yield session, join(app, session, studio, "owner", "Olivia Owner")
 
 
@@ -60,6 +65,10 @@ def test_the_demo_has_something_for_every_page(demo):
     full = owner.page(tomorrow).find("a", string=re.compile("Power Hour"))["href"].removeprefix(owner.home)
     assert all(mark in words(owner.page(full)) for mark in ("First visit", "2 on the waitlist"))
     assert "Community Yoga" in words(owner.page("/attention").main)
+    figures, today = figures_of(session), utcnow().date()
+    assert len(figures.cohorts) > 8 and len(figures.trend) == 26
+    assert 0 < figures.second_visit.share < 1 and 0 < figures.intro.share < 1
+    assert figures_between(session, today - HISTORY, today).revenue > 0
     assert deliver_to_preview(session, CHANNELS, utcnow()) >= 3
     session.rollback()
 
@@ -81,6 +90,9 @@ def test_the_pages_are_accessible_and_fit_a_phone(demo, open_page):
     for path in (
         *(
             "./",
+            "retention",
+            "retention/intro-offer",
+            "groups/leads",
             "members",
             "tasks",
             "attention",

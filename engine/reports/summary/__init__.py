@@ -1,0 +1,1 @@
+"""The Monday email to owners: the week's figures, and what needs attention."""
