@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo
 
 from engine.core import Invalid, Problem, fold, pointer_to, quoted, start_of, suggestion, values
 from engine.core.errors import MOST_PROBLEMS
-from engine.core.input_limits import check_json_size, check_keys
+from engine.core.input_limits import check_json_size
 from engine.events.event_types import EVENT_TYPES, event_type
 from engine.events.reply_answers import REPLIED, reply_data
 from engine.members import loose_values
@@ -63,10 +63,9 @@ def read_json(data: bytes, *, exact: bool = False, few_keys: bool = False) -> An
     try:
         if not (encoding := json.detect_encoding(data)).startswith("utf-8"):
             data = data.decode(encoding, "surrogatepass").encode(errors="surrogatepass")
-        check_json_size(data)
-        return json.loads(
-            data, parse_float=Decimal if exact else None, object_hook=check_keys if few_keys else None
-        )
+        check_json_size(data, few_keys=few_keys)
+        # Other threads can run only when the parser calls back into Python.
+        return json.loads(data, parse_float=Decimal if exact else None, object_hook=lambda raw: raw)
     except ArithmeticError:
         raise Invalid.at("", "This holds a number with too large an exponent.") from None
     except (ValueError, RecursionError) as error:

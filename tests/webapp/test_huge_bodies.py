@@ -142,6 +142,16 @@ def test_only_real_nesting_counts(value):
         input_limits.check_json_size(b"[%b]" % deepest)
 
 
+def test_keys_are_counted_for_each_object_before_parsing():
+    def nested(count):
+        return json.dumps({f"{n}:": [{"a": {"b": ":"}}] for n in range(count)}).encode()
+
+    input_limits.check_json_size(b"[%b,%b]" % (nested(1000), nested(1000)), few_keys=True)
+    for body, few_keys in ((nested(1001), True), (nested(20_001), False)):
+        with pytest.raises(Invalid, match="keys"):
+            input_limits.check_json_size(body, few_keys=few_keys)
+
+
 def test_a_label_with_quotes_is_not_quoted_again(api):
     condition = {"field": "event.data.promoCode", "operator": "empty"}
     refusal = api("PUT /segments/x", {"name": "X", "condition": condition}, 422)

@@ -138,7 +138,7 @@ _REFUSALS: dict[Any, Any] = {
 
 
 def json_body(*, exact: bool = False) -> Any:
-    """`exact` is for events: fractions are Decimals, and an object may have any number of unknown keys."""
+    """`exact` is for events: fractions are Decimals, and an object may have many unknown keys."""
     data = request.get_data()
     # Werkzeug cuts a chunked body short at the limit, rather than refusing it.
     if request.content_length is None and len(data) == request.max_content_length:

@@ -18,14 +18,13 @@ from urllib.parse import unquote_to_bytes
 from flask import Flask
 from werkzeug.exceptions import HTTPException
 
-from webapp.http.pools import ThreadPools
+from webapp.http.pools import SMALL_BODY, ThreadPools
 from webapp.http.worker import current_connection
 
 AsgiMessage = dict[str, Any]
 Receive = Callable[[], Awaitable[AsgiMessage]]
 Send = Callable[[AsgiMessage], Awaitable[None]]
 
-_SMALL_BODY = 2**16  # bytes. A larger one waits in a temporary file
 _DISCARD_SECONDS = 5
 _NO_ROOM = b"Regulars has no room on its disk for this request. Try again in a moment."
 
@@ -39,7 +38,7 @@ class WsgiBridge:
         if scope["type"] != "http":
             return  # refuses a WebSocket
         environ, connection = _environ(scope), current_connection.get()
-        with SpooledTemporaryFile(_SMALL_BODY) as body:
+        with SpooledTemporaryFile(SMALL_BODY) as body:
             environ["wsgi.input"] = body
             try:
                 is_whole = await self._read_body(environ, receive, body)
@@ -59,7 +58,7 @@ class WsgiBridge:
         """Returns whether it was all read. One that is too large is not, and Flask refuses it by its length."""
         declared, size, limit, more = int(environ.get("CONTENT_LENGTH", 0)), 0, None, True
         while True:
-            if (length := max(declared, size)) > _SMALL_BODY:
+            if (length := max(declared, size)) > SMALL_BODY:
                 limit = limit or self._body_limit(environ)
             if not more or (limit and length > limit):
                 environ["CONTENT_LENGTH"] = str(length)
@@ -80,12 +79,12 @@ class WsgiBridge:
 
     async def _answer(self, environ: dict[str, Any], send: Send) -> None:
         response, connection = _WsgiResponse(self._app, environ), current_connection.get()
-        pool, sender = self._pools.choose(environ)
+        threads = self._pools.share_for(environ)
 
         async def in_thread(work: Callable[[], bytes]) -> bytes:
             connection.working = True
             try:
-                return await pool.run(sender, work)
+                return await threads.run(work)
             finally:
                 connection.working, connection.active_at = False, time.monotonic()
 
