@@ -57,7 +57,7 @@ class Email:
     text: str
     html: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
-    # `html` again, split so that what members share need be encoded only once.
+    # `html` again, as what members share and a member's own in turn, so that the first are encoded only once.
     html_pieces: list[str] = field(default_factory=list)
 
 

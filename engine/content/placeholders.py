@@ -91,18 +91,22 @@ class Fillable:
 
     def __init__(self, text: str, addresses: Addresses, *, is_html: bool) -> None:
         pieces = _GAP.split(text)
-        self._is_html, self._first = is_html, pieces[0]
-        self._rest = [
-            (_gap(opening or "", kind, int(number), addresses), after)
-            for opening, kind, number, after in zip(*(pieces[n::4] for n in (1, 2, 3, 4)), strict=True)
-        ]
+        self._is_html, self._gaps, self._shared = is_html, list[_Gap](), [pieces[0]]
+        for opening, kind, number, after in zip(*(pieces[n::4] for n in (1, 2, 3, 4)), strict=True):
+            gap = _gap(opening or "", kind, int(number), addresses)
+            if gap.fixed is None or _is_tracked(gap.opening, gap.fixed):
+                self._gaps.append(gap)
+                self._shared.append(after)
+            else:
+                self._shared[-1] += self._address(gap, (), None) + after
 
     def fill(self, values: Sequence[str], track: Tracker | None = None) -> str:
         return "".join(self.pieces(values, track))
 
     def pieces(self, values: Sequence[str], track: Tracker | None = None) -> list[str]:
-        parts = [self._first]
-        for gap, after in self._rest:
+        """The filled text, as what is the same for everyone and what is not, in turn."""
+        parts = [self._shared[0]]
+        for gap, after in zip(self._gaps, self._shared[1:], strict=True):
             if gap.value is None:
                 parts += self._address(gap, values, track), after
             elif self._is_html:
@@ -118,9 +122,13 @@ class Fillable:
         if not self._is_html:
             shown = address.removeprefix("mailto:").removeprefix("tel:") if "?" not in address else address
             return f"{gap.opening}{shown})" if gap.opening else shown
-        if track and gap.opening == ' href="' and address.startswith("http"):
+        if track and _is_tracked(gap.opening, address):
             address = track(address)
         return f'{gap.opening}{escape(address)}"'
+
+
+def _is_tracked(opening: str, address: str) -> bool:
+    return opening == ' href="' and address.startswith("http")
 
 
 def _gap(opening: str, kind: str, number: int, addresses: Addresses) -> _Gap:

@@ -13,13 +13,10 @@ from uuid import UUID
 from sqlalchemy.orm import Session
 
 from engine.channels.email import EMAIL
-from engine.channels.providers.base import Sender, SendOutcome
+from engine.channels.providers.base import Provider, SendOutcome
 from engine.channels.providers.send_attempt import SendAttempt, Steps
 from engine.channels.providers.smtp import Smtp
-from engine.channels.rules import sending_window
-from engine.content.layout import OutgoingMessage
 from engine.content.stored import body_of
-from engine.content.text import Rendered
 from engine.core import (
     MAYBE_OUTAGE,
     Clock,
@@ -32,25 +29,31 @@ from engine.core import (
     wake_after_commit,
 )
 from engine.delivery import slots
-from engine.delivery.checked_ahead import MOST_AHEAD, CheckedAhead
+from engine.delivery.checked_ahead import MOST_AHEAD, CheckedAhead, state_of_holds
+from engine.delivery.concurrency import MOST_UNWRITTEN, Concurrency
 from engine.delivery.daily_limits import count_marked, daily_room
+from engine.delivery.deferred_rechecks import release_rechecks
+from engine.delivery.handing_over import Send, hand_over
 from engine.delivery.interleaving import run_alone, run_interleaved
 from engine.delivery.marketing_holds import hold_marketing_if_needed
-from engine.delivery.outbox import Claim, Room, SendResult, claim_within, deliver_to_preview, settle
+from engine.delivery.outbox import Claim, Room, SendResult, claim_within, preview, settle
 from engine.delivery.outcomes import Attempted, record
-from engine.delivery.route_states import delay_route, is_route_delayed
+from engine.delivery.route_states import delay_route, is_route_delayed, note_trouble
 from engine.delivery.routes import Route, route_of
 from engine.models import SYSTEM_QUEUE, Member, Message, OutboxRow
 from engine.workflows.setup import Setup, lock_setup
 
 _FAULT = "Regulars could not put the message together. The fault has been logged."
-_MIN_CONCURRENCY = 2
-_HEALTHY = {"sent", "refused", "skipped"}
+_NOT_ANSWERING = "The provider is not answering"
+_REST_SECONDS = 30
+# A sender that is this little late for its turn under a rate limit makes up for it.
+_CATCH_UP = timedelta(milliseconds=250)
+# Beyond every time-out. A server that answers a byte at a time loses its slot then.
+LONGEST_ATTEMPT = timedelta(minutes=3)
 _GATHER_SECONDS, _POLL_SECONDS, _ABANDON_EVERY_SECONDS = 0.03, 0.15, 0.5
 
 log = logging.getLogger(__name__)
 
-Send = Callable[[], SendOutcome | Steps[SendOutcome]]
 # A row that is marked as `sending`, and the call that gives it to its provider.
 Marked = tuple[OutboxRow, Send]
 
@@ -70,13 +73,18 @@ class ChannelSender:
         self._open_session, self._threads, self._clock = open_session, threads, clock
         # Marked and not yet recorded. Whoever runs this sender renews their leases.
         self.in_flight: dict[SendAttempt, OutboxRow] = {}
-        # Grows while the provider keeps up, so that one that hangs from the start holds few slots.
-        self._concurrency = _MIN_CONCURRENCY
+        self._concurrency = Concurrency(studio_id, queue)
         self._finished: set[SendAttempt] = set()
         self._route_delayed, self._next_abandon = False, 0.0
-        # Whether the provider has just taken a whole group at once, and the messages that were checked for the next.
-        self.is_at_full_speed = False
+        self._paced_until: datetime | None = None
+        self._is_crowded = self._has_deferred_rechecks = False
+        # How many the provider has just taken at once, if that was all that the slots allowed.
+        self._prompt_group = 0
         self._ahead: CheckedAhead | None = None
+
+    @property
+    def is_at_full_speed(self) -> bool:
+        return self._prompt_group == slots.most_per_sender()
 
     def run(self, should_yield: Callable[[], bool] = lambda: False) -> bool:
         """Sends until nothing is due, or until it is asked to yield. Returns whether more may be due."""
@@ -84,13 +92,14 @@ class ChannelSender:
             while True:
                 claimed = self._claim()
                 if self.in_flight:
-                    self._await_some()
+                    self._await_some(briefly=self._concurrency.is_wide and bool(claimed.outgoing))
                     while self._spare() <= 0:
                         self._record_separately()
-                        self._await_some()
+                        self._await_some(briefly=self._concurrency.is_wide)
                 elif claimed.crowded and not self._route_delayed:
                     sleep(_POLL_SECONDS)
                 elif not claimed.examined:
+                    self._release_rechecks()
                     return False
                 if should_yield():
                     return True
@@ -104,7 +113,11 @@ class ChannelSender:
         with self._open_session() as session:
             begin_keyed_work(db := raw(session), 4, kept_plans=True)
             with preparing(db):
-                claimed = self._mark_checked(session) or self._mark_due(session)
+                # Checking messages here would lock the very ones that the other worker is about to mark.
+                if not self.in_flight and slots.is_being_sent(db, self.studio_id, self.queue, self._clock()):
+                    claimed = Claim[Marked](crowded=True)
+                else:
+                    claimed = self._mark_checked(session) or self._mark_due(session)
             try:
                 session.commit()
             except MAYBE_OUTAGE:
@@ -116,12 +129,20 @@ class ChannelSender:
         self._start(claimed.outgoing)
         return claimed
 
+    def _release_rechecks(self) -> None:
+        if self._has_deferred_rechecks:
+            with self._open_session() as session:
+                begin_keyed_work(raw(session), 4)
+                release_rechecks(session, self.studio_id, self._clock())
+                session.commit()
+            self._has_deferred_rechecks = False
+
     def _start(self, marked: Sequence[Marked]) -> None:
-        """Gives each a thread, or all of them one while the provider is at full speed."""
+        """Gives each a thread, or all of them one while the provider answers at once."""
         attempts = [
             (attempt := self._new_attempt(row), self._attempt(attempt, row, send)) for row, send in marked
         ]
-        for group in [attempts] if self.is_at_full_speed and attempts else ([one] for one in attempts):
+        for group in [attempts] if self._prompt_group and attempts else ([one] for one in attempts):
             try:
                 if len(group) == 1:
                     self._threads.submit(run_alone, *group[0])
@@ -134,10 +155,10 @@ class ChannelSender:
     def _mark_checked(self, session: Session) -> Claim[Marked] | None:
         """Gives the slots of those that were just sent to messages that were checked ahead, if there are any."""
         ahead, db, now = self._ahead, raw(session), self._clock()
-        if not (ahead and self.is_at_full_speed and self._finished and ahead.has(len(self._finished))):
+        if not (ahead and self._prompt_group and self._finished and ahead.has(len(self._finished))):
             self._ahead = None
             return None
-        ahead.lock_setup(db)
+        ahead.lock(db)
         sent = [(self.in_flight[attempt], attempt.result()) for attempt in self._finished]
         results = [
             SendResult(row.id, "sent", how.reason, how.provider_id, marked_at=row.sent_at)
@@ -156,18 +177,32 @@ class ChannelSender:
         self._record_finished(session)
         route = route_of(session, self.channel, setup)
         if not route.sender:
-            return Claim(examined=deliver_to_preview(session, [self.channel], self._clock()))
+            previewed = preview(session, [self.channel], self._clock(), may_defer=True)
+            self._has_deferred_rechecks |= previewed.has_deferred_rechecks
+            return Claim(examined=previewed.examined)
+        self._concurrency.is_wide = isinstance(route.sender, Provider) and route.sender.will_report(
+            self.studio_id
+        )
 
         def claim(limit: int, now: datetime, find_room: Callable[[], Room]) -> Claim[Marked]:
             hold_marketing_if_needed(session, setup.definitions.studio, self.channel, route, now)
-            db, can_hurry = raw(session), self.is_at_full_speed and not (route.per_minute or route.per_day)
+            db, ahead = raw(session), self._number_ahead(route)
+            holds = state_of_holds(db, self.studio_id) if ahead else ""
             found = claim_within(
-                session, setup, [self.channel], route.name, limit, now, find_room, MOST_AHEAD * can_hurry
+                session, setup, [self.channel], route.name, limit, now, find_room, ahead, may_defer=True
             )
-            self._ahead = CheckedAhead(db, setup, route, found.ahead) if found.ahead else None
+            self._has_deferred_rechecks |= found.has_deferred_rechecks
+            self._ahead = CheckedAhead(db, setup, route, found.ahead, holds) if found.ahead else None
             return Claim(self._sends(db, setup, route, found.outgoing, now), found.examined, found.crowded)
 
         return self._within_limits(session, route, claim)
+
+    def _number_ahead(self, route: Route) -> int:
+        """How many to check beyond those that are marked now: about as many as will go before the check is old."""
+        is_limited = route.per_minute or route.per_day
+        if is_limited or self._concurrency.is_wide or self._has_deferred_rechecks:
+            return 0
+        return min(MOST_AHEAD, 30 * self._prompt_group)
 
     def _sends(
         self,
@@ -179,7 +214,7 @@ class ChannelSender:
     ) -> list[Marked]:
         assert route.sender
         return [
-            (m, partial(_send, route.sender, setup, m, body_of(db, self.studio_id, m), to, now))
+            (m, partial(hand_over, route.sender, setup, m, body_of(db, self.studio_id, m), to, now))
             for m, to in marked
         ]
 
@@ -190,24 +225,26 @@ class ChannelSender:
         claim: Callable[[int, datetime, Callable[[], Room]], Claim[Marked]],
     ) -> Claim[Marked]:
         """Calls `claim` for as many as this sender's concurrency, the rate limit and the slots allow."""
-        db, limit, now = raw(session), self._spare(), self._clock()
+        db, limit, now = raw(session), max(0, self._spare()), self._clock()
         if route.per_minute:
             limit = min(limit, max(1, route.per_minute // 60))
         where, joining = (db, self.studio_id, self.channel), len(self.in_flight) == len(self._finished)
         if route.per_day:
             limit = min(limit, daily_room(*where, route.per_day, now))
-        claimed = claim(
-            limit, now, partial(slots.find_room, *where, route.name, now, self.queue, joining=joining)
-        )
+        find_room = partial(slots.find_room, *where, route.name, now, self.queue)
+        claimed = claim(limit, now, partial(find_room, joining=joining, reported=self._concurrency.is_wide))
         if route.per_day and claimed.outgoing:
             count_marked(*where, len(claimed.outgoing), now)
         if route.per_minute and claimed.outgoing:
-            delay_route(*where, now + timedelta(minutes=len(claimed.outgoing) / route.per_minute))
+            start = self._paced_until if self._paced_until and now - self._paced_until < _CATCH_UP else now
+            self._paced_until = start + timedelta(minutes=len(claimed.outgoing) / route.per_minute)
+            delay_route(*where, self._paced_until)
         self._route_delayed = claimed.crowded and not claimed.outgoing and is_route_delayed(*where, now)
-        if claimed.crowded:
-            self._concurrency = max(_MIN_CONCURRENCY, self._concurrency - limit + len(claimed.outgoing))
+        self._is_crowded = claimed.crowded
+        if claimed.crowded and not self._route_delayed:
+            self._concurrency.narrow_by(limit - len(claimed.outgoing))
         elif claimed.examined and not claimed.outgoing:
-            self._concurrency = slots.most_per_sender()  # they are being skipped, which takes no slot
+            self._concurrency.widen_fully()  # they are being skipped, which takes no slot
         return claimed
 
     def _new_attempt(self, row: OutboxRow) -> SendAttempt:
@@ -215,7 +252,11 @@ class ChannelSender:
         return attempt
 
     def _spare(self) -> int:
-        return self._concurrency - len(self.in_flight) + len(self._finished)
+        spare = self._concurrency.limit - len(self.in_flight) + len(self._finished)
+        if self._concurrency.is_wide:
+            unwritten = sum(not (one.has_written or one in self._finished) for one in self.in_flight)
+            return min(spare, MOST_UNWRITTEN - unwritten)
+        return spare
 
     def _attempt(self, attempt: SendAttempt, row: OutboxRow, send: Send) -> Steps[None]:
         try:
@@ -240,30 +281,49 @@ class ChannelSender:
                 log.exception("Could not record that message %s was sent after all", row.id)
 
     def _free_a_slot(self) -> None:
-        """While no slot is free, a stalled channel gives up all of its slots but one, one at a time."""
-        waiting = [attempt for attempt in self.in_flight if not attempt.done()]
-        long_ago = self._clock() - slots.STALLED
-        stalled = [
-            attempt for attempt in waiting if (self.in_flight[attempt].sent_at or long_ago) <= long_ago
-        ]
-        if stalled and len(waiting) > 1 and monotonic() >= self._next_abandon:
-            self._next_abandon = monotonic() + _ABANDON_EVERY_SECONDS
-            with suppress(*MAYBE_OUTAGE), self._open_session() as session:
-                if slots.all_taken(raw(session)):
-                    min(stalled, key=attrgetter("has_written")).abandon()
+        """While no slot is free, a stalled channel gives up its slots one at a time.
 
-    def _await_some(self) -> None:
+        It keeps the last, unless so many channels are stalled that their last ones would crowd out all others.
+        It then rests, or it would take the slot again at once.
+        """
+        if monotonic() < self._next_abandon:
+            return
+        now, waiting = self._clock(), {one: row for one, row in self.in_flight.items() if not one.done()}
+        waited = {attempt: now - (row.sent_at or now) for attempt, row in waiting.items()}
+        if not (stalled := [attempt for attempt in waiting if waited[attempt] >= slots.STALLED]):
+            return
+        self._next_abandon = monotonic() + _ABANDON_EVERY_SECONDS
+        for attempt in stalled:
+            if waited[attempt] > LONGEST_ATTEMPT:
+                attempt.abandon()
+        per_slot = slots.REPORTED_PER_SLOT if self._concurrency.is_wide else 1
+        with suppress(*MAYBE_OUTAGE), self._open_session() as session:
+            usage, is_last = slots.usage(raw(session), now), len(waiting) <= per_slot
+            if not usage.is_full or (is_last and usage.stalled_queues <= slots.most_per_sender()):
+                return
+            if is_last:
+                route = raw(session), self.studio_id, self.channel
+                note_trouble(*route, "unavailable", _NOT_ANSWERING, _REST_SECONDS, now)
+                session.commit()
+            for attempt in sorted(stalled, key=attrgetter("has_written"))[
+                : len(waiting) % per_slot or per_slot
+            ]:
+                attempt.abandon()
+
+    def _await_some(self, *, briefly: bool = False) -> None:
         """Waits for an attempt to finish, and a moment more for the rest, so that they share a transaction."""
         self._free_a_slot()
         done, not_done = wait(self.in_flight, _GATHER_SECONDS)
-        if not done and wait(self.in_flight, _POLL_SECONDS, FIRST_COMPLETED).done:
+        is_prompt = not not_done and (self._is_crowded or len(done) == slots.most_per_sender())
+        if not (done or briefly) and wait(self.in_flight, _POLL_SECONDS, FIRST_COMPLETED).done:
             wait(self.in_flight, _GATHER_SECONDS)
         self._finished = {attempt for attempt in self.in_flight if attempt.done()}
-        kinds = {attempt.result().kind for attempt in self._finished}
-        wanted = self._concurrency + len(self._finished) if kinds <= _HEALTHY else self._concurrency // 2
-        self._concurrency = max(_MIN_CONCURRENCY, min(wanted, slots.most_per_sender()))
-        is_whole_group = not not_done and len(done) == slots.most_per_sender()
-        self.is_at_full_speed = is_whole_group and kinds == {"sent"} and self.queue != SYSTEM_QUEUE
+        each_kind = [attempt.result().kind for attempt in self._finished]
+        self._concurrency.note_outcomes(each_kind, len(self.in_flight) - len(each_kind))
+        kinds = set(each_kind)
+        self._prompt_group = (
+            len(done) if is_prompt and kinds == {"sent"} and self.queue != SYSTEM_QUEUE else 0
+        )
         if kinds - {"sent"}:
             self._record_separately()  # it may change the set-up, which a claim has locked
 
@@ -293,28 +353,3 @@ class ChannelSender:
     def _forget_finished(self) -> None:
         while self._finished:
             del self.in_flight[self._finished.pop()]
-
-
-def _send(
-    sender: Sender, setup: Setup, message: Message, body: Rendered, member: Member, now: datetime
-) -> Steps[SendOutcome]:
-    if message.refusal:
-        return SendOutcome("refused", message.refusal)
-    definitions = setup.definitions
-    _, closes_at = sending_window(message, now, member, definitions.studio)
-    outgoing = OutgoingMessage(
-        definitions,
-        message.address or "",
-        message.subject,
-        body,
-        message.id,
-        message.purpose == "marketing",
-        member.id,
-        min(filter(None, (closes_at, message.expires_at)), default=None),
-        member.language,
-        message.sender_name,
-    )
-    if isinstance(sender, Smtp):
-        return (yield from sender.send_in_steps(outgoing))
-    yield None
-    return sender.send(outgoing)

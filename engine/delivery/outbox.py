@@ -18,6 +18,7 @@ from engine.channels.registry import CHANNELS, member_channels
 from engine.channels.rules import CAP_PERIOD, Clear, Postpone, Skip, counts_towards_cap, judge
 from engine.content.edition import edition_of
 from engine.core import Connection, raw, wake_after_commit
+from engine.delivery.deferred_rechecks import with_many_journeys
 from engine.delivery.restored import MAYBE_SENT, NOT_HELD, maybe_sent_at
 from engine.events.intake import recheck_members
 from engine.journeys.due import MESSAGE_GROUP, NOT_SET_ASIDE
@@ -56,6 +57,7 @@ CLAIM_COLUMNS = (
     *("status", "reason", "address", "attempts", "provider"),
     *("send_at", "sent_at", "lease_until", "settled_at"),
 )
+_MESSAGE_COLUMNS = (*CLAIM_COLUMNS, "priority", "campaign_id", "will_be_reported", "recheck_deferred")
 # One given up as unknown, or settled by a callback, can still turn out to have been sent.
 _SETTLE = """UPDATE {0} t SET {1}, status = r.status, send_at = r.retry_at, lease_until = NULL,
         provider_id = coalesce(r.provider_id, t.provider_id), attempts = t.attempts - (NOT r.counts)::int,
@@ -75,6 +77,8 @@ class Room(NamedTuple):
 
     size: int
     lease_until: datetime | None = None
+    # The size counts on their provider reporting on each. See engine.delivery.slots.
+    if_reported: bool = False
 
 
 class Cleared(NamedTuple):
@@ -92,6 +96,7 @@ class Claim(Generic[Item]):
     crowded: bool = False
     # Those past the limit that passed every check. See engine.delivery.checked_ahead.
     ahead: list[Cleared] = field(default_factory=list)
+    has_deferred_rechecks: bool = False
 
 
 @dataclass(frozen=True)
@@ -124,10 +129,12 @@ def claim_within(
     now: datetime,
     find_room: Callable[[], Room],
     ahead: int = 0,
+    *,
+    may_defer: bool = False,
 ) -> Claim[tuple[Message, Member]]:
     """`claim`, for a holder of the set-up lock. `find_room` may keep others waiting, so it is called last.
 
-    It checks `ahead` more than it may mark.
+    It checks `ahead` more than it may mark. For `may_defer`, see engine.delivery.deferred_rechecks.
     """
     db, result, studio = raw(session), Claim[tuple[Message, Member]](), setup.definitions.studio
     # Only one channel, named as such, is read in the index's order; otherwise the whole backlog is sorted.
@@ -137,7 +144,8 @@ def claim_within(
         return result
     member_ids = list({message.member_id for message in messages})
     members = {m.id: m for m in fetch(db, Member, BY_IDS, [studio.id, member_ids])}
-    holds, counted = _kept_back(db, setup, messages, members), _counted(db, member_ids, provider, now)
+    holds, counted = _kept_back(db, setup, messages, members), _counted(db, messages, provider, now)
+    deferred = with_many_journeys(db, member_ids) if may_defer else set()
     suppressed = blocked_among(
         db, studio.id, (CHANNELS[m.channel].address_of(members[m.member_id]) for m in messages)
     )
@@ -150,7 +158,7 @@ def claim_within(
     if len(messages) <= min(room.size, limit):
         # All can go, so they meet the daily cap in the order in which they were due.
         messages.sort(key=attrgetter("send_at", "id"))
-    examined, waiting = [], set[UUID | tuple[UUID, str] | None]()
+    examined, marked, waiting = [], set[UUID](), set[UUID | tuple[UUID, str] | None]()
     for message in messages:
         member, at = members[message.member_id], maybe_sent.get(message.id, now)
         once = _campaign_and_address(message, member)
@@ -176,22 +184,26 @@ def claim_within(
                 message.send_at, message.sent_at, message.settled_at = None, at, at
             case Clear(address) if len(result.outgoing) >= min(room.size, limit):
                 result.crowded = room.size < limit
-                if result.crowded or not ahead:
+                if not (ahead and result.outgoing):
                     break
-                result.ahead.append(Cleared(message, member, address))
+                # The outcome of a member's earlier message would hold this one back.
+                if member.id not in marked:
+                    result.ahead.append(Cleared(message, member, address))
                 waiting |= {member.id, once}
                 continue
             case Clear(address):
-                message.address = address
+                message.address, message.will_be_reported = address, room.if_reported or None
                 mark_sending(message, provider, room, now)
+                marked.add(member.id)
                 counted[member.id] += [now] * counts_towards_cap(message)
                 result.outgoing.append((message, member))
         if once and message.sent_at:
             reached.add(once)
+        message.recheck_deferred = (message.status != "queued" and member.id in deferred) or None
         examined.append(message)
-    result.examined = len(examined)
-    update_all(db, examined, (*CLAIM_COLUMNS, "priority", "campaign_id"))
-    settled = [message for message in messages if message.status in ("skipped", "unknown")]
+    result.examined, result.has_deferred_rechecks = len(examined), bool(deferred)
+    update_all(db, examined, _MESSAGE_COLUMNS)
+    settled = [m for m in examined if m.status in ("skipped", "unknown") and not m.recheck_deferred]
     for at in {message.settled_at or now for message in settled}:
         _recheck(session, [(m.member_id, m.priority) for m in settled if m.settled_at == at], at)
     return result
@@ -277,10 +289,12 @@ def _kept_back(
 
 
 def _counted(
-    db: Connection, member_ids: list[UUID], provider: str, now: datetime
+    db: Connection, messages: Sequence[Message], provider: str, now: datetime
 ) -> dict[UUID, list[datetime]]:
-    """When each member's recent marketing went."""
-    counted = defaultdict(list)
+    """When the recent marketing went of each member who is to get more."""
+    counted: dict[UUID, list[datetime]] = defaultdict(list)
+    if not (member_ids := [message.member_id for message in messages if counts_towards_cap(message)]):
+        return counted
     for member_id, sent_at in db.execute(
         f"SELECT member_id, sent_at FROM messages WHERE member_id = ANY(%(members)b) AND {COUNTS_TOWARDS_CAP}",
         {"members": member_ids, "since": now - CAP_PERIOD}
@@ -299,11 +313,12 @@ def settle(session: Session, results: Sequence[SendResult], now: datetime, *, wa
     )
     # The same rechecks as `_recheck` asks for, without a second trip to the database.
     rechecked = raw(session).execute(
-        f"""WITH settled AS ({query} RETURNING t.studio_id, t.member_id, t.priority, t.status)
+        f"""WITH settled AS ({query} RETURNING t.studio_id, t.member_id, t.priority, t.status, t.recheck_deferred)
             INSERT INTO inputs (studio_id, member_id, at, priority_group)
             SELECT studio_id, member_id, %s, CASE min(priority) WHEN {URGENT} THEN '{MESSAGE_GROUP}' END
-            FROM settled WHERE status <> 'queued' GROUP BY 1, 2""",
-        [now, studio_id_of(session), as_json(results), now],
+            FROM settled WHERE status <> 'queued' AND recheck_deferred IS NULL GROUP BY 1, 2""",
+        # In the order in which a provider's reports lock them.
+        [now, studio_id_of(session), as_json(sorted(results, key=attrgetter("message_id.int"))), now],
     )
     if wake and rechecked.rowcount:
         wake_after_commit(session, studio_id_of(session))
@@ -317,9 +332,17 @@ def settle_system_emails(session: Session, results: Sequence[SendResult], now: d
 
 def deliver_to_preview(session: Session, channels: Collection[str], now: datetime, limit: int = 500) -> int:
     """Sends to the preview inbox, for channels without a provider. Returns how many messages it looked at."""
-    claimed = claim(session, channels, PREVIEW, limit, now)
+    return preview(session, channels, now, limit).examined
+
+
+def preview(
+    session: Session, channels: Collection[str], now: datetime, limit: int = 500, *, may_defer: bool = False
+) -> Claim[tuple[Message, Member]]:
+    """`deliver_to_preview`, which returns the claim."""
+    setup, room = lock_setup(session), Room(limit)
+    claimed = claim_within(session, setup, channels, PREVIEW, limit, now, lambda: room, may_defer=may_defer)
     settle(session, [SendResult(message.id, "sent") for message, _ in claimed.outgoing], now)
-    return claimed.examined
+    return claimed
 
 
 def next_sending(db: Connection, studio_ids: list[UUID] | None = None) -> list[tuple[UUID, str, datetime]]:

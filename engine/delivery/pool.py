@@ -12,20 +12,18 @@ from uuid import UUID
 
 from sqlalchemy.orm import Session
 
-from engine.channels.providers.smtp_pool import close_idle
+from engine.channels.providers import http, smtp_pool
 from engine.core import begin_keyed_work, connect, raw, utcnow
 from engine.core.settings import settings
-from engine.delivery.channel_sender import ChannelSender
+from engine.delivery.channel_sender import LONGEST_ATTEMPT, ChannelSender
+from engine.delivery.deferred_rechecks import release_overdue_rechecks
 from engine.delivery.outbox import next_sending, next_system_emails
-from engine.delivery.slots import give_up_abandoned, renew_leases
+from engine.delivery.slots import REPORTED_PER_SLOT, give_up_abandoned, renew_leases
 from engine.delivery.system_emails import SystemEmailSender
 from engine.models import SYSTEM_QUEUE, scope_to
 
 # With more queues due than threads, each sender gives way after a time slice.
 _SENDER_THREADS, _TIME_SLICE_SECONDS = 24, 0.5
-
-# Beyond every time-out. A server that answers a byte at a time loses its slot then.
-_LONGEST_ATTEMPT = timedelta(minutes=3)
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +39,8 @@ class DeliveryPool:
         self._database = connect(settings().database_url)
         self._connections = Semaphore(4)  # of the pool's five, leaving one for the leases
         self._sender_threads = ThreadPoolExecutor(_SENDER_THREADS, "sender")
-        self._attempt_threads = ThreadPoolExecutor(4 * settings().max_in_flight, "send")
+        # Each sender has its own, which start as they are needed and end with it.
+        self._attempt_threads: dict[QueueKey, ThreadPoolExecutor] = {}
         self._lock, self._stopping = Lock(), Event()
         self._senders: dict[QueueKey, ChannelSender] = {}
         self._asked_again: set[QueueKey] = set()
@@ -53,7 +52,10 @@ class DeliveryPool:
                 self._asked_again.add(key)
             elif not self._stopping.is_set():
                 kind = SystemEmailSender if key[1] == SYSTEM_QUEUE else ChannelSender
-                self._senders[key] = kind(*key, partial(self._session, key[0]), self._attempt_threads)
+                # Twice what can be in flight, as an abandoned attempt keeps its thread until it times out.
+                threads = ThreadPoolExecutor(2 * REPORTED_PER_SLOT * settings().max_in_flight, "send")
+                self._attempt_threads[key] = threads
+                self._senders[key] = kind(*key, partial(self._session, key[0]), threads)
                 self._sender_threads.submit(self._run_sender, key)
 
     @property
@@ -84,12 +86,14 @@ class DeliveryPool:
                 self._sender_threads.submit(self._run_sender, key)
             else:
                 del self._senders[key]
+                self._attempt_threads.pop(key).shutdown(wait=False)
 
     def _arm(self, studio_id: UUID, channel: str) -> None:
         """Asks to be woken for the queue's next message. One that is due already is another worker's for now."""
         with self._session(studio_id) as session:
             db = raw(session)
             upcoming = next_system_emails(db) if channel == SYSTEM_QUEUE else next_sending(db, [studio_id])
+            session.commit()  # a rollback would have the connection forget its plans
         for *key, at in upcoming:
             if key == [studio_id, channel]:
                 soon = utcnow().replace(microsecond=0) + timedelta(seconds=1)
@@ -109,11 +113,13 @@ class DeliveryPool:
                 marked = [m for one in self._senders.copy().values() for m in one.in_flight.copy().values()]
                 with Session(self._database) as session:
                     begin_keyed_work(raw(session), 4)
-                    oldest = utcnow() - _LONGEST_ATTEMPT
+                    oldest = utcnow() - LONGEST_ATTEMPT
                     renew_leases(raw(session), [m for m in marked if m.sent_at and m.sent_at > oldest])
                     if count := give_up_abandoned(session, utcnow()):
                         log.warning("%d messages were left in flight, and are now unknown", count)
+                    release_overdue_rechecks(session, utcnow())
                     session.commit()
-                close_idle()
+                smtp_pool.close_idle()
+                http.close_idle()
             except Exception as error:
                 log.warning("Could not renew the leases of messages in flight: %s", error)

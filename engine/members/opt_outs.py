@@ -56,6 +56,10 @@ _UNPROCESSED = f"""
 _STANDING = f"""
     SELECT given.address, found.* FROM unnest(%(addresses)b::text[]) given(address),
     LATERAL ({_RECORDED} UNION ALL {_UNPROCESSED}) found"""
+# An SQL condition: `blocked_among` would keep the message `t` from `given.address`, which is in lower case.
+IS_BLOCKED = f"""(EXISTS (SELECT FROM suppressions WHERE (studio_id, address) = (%(studio)s, given.address) OFFSET 0)
+    OR EXISTS (SELECT FROM ({_RECORDED} UNION ALL {_UNPROCESSED}) found
+               WHERE found.covers <> 'marketing' OR t.purpose = 'marketing' OFFSET 0))"""
 
 
 class OptOut(NamedTuple):

@@ -103,6 +103,7 @@ class Message(OutboxRow, StudioOwned):
         # OneSignal names a message only by its own id.
         Index(None, "provider_id", postgresql_where=text("provider = 'onesignal'")),
         Index("messages_ses_id_idx", "provider_id", postgresql_where=text("provider = 'ses'")),
+        Index("messages_deferred_rechecks_idx", "settled_at", postgresql_where=text("recheck_deferred")),
     )
 
     member_id: Mapped[UUID]
@@ -132,6 +133,10 @@ class Message(OutboxRow, StudioOwned):
     clicked_links: Mapped[list[str] | None] = mapped_column(ARRAY(Text))
     # A refusal that may yet prove to be the account's. If it still stands when the message is next due, it fails.
     refusal: Mapped[str | None]
+    # The provider's report will name it even if its answer is lost, so it takes only part of a slot.
+    will_be_reported: Mapped[bool | None]
+    # Its journey is told of its outcome later. See engine.delivery.deferred_rechecks.
+    recheck_deferred: Mapped[bool | None]
 
     @property
     def outcome(self) -> tuple[str, Json]:

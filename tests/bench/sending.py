@@ -1,12 +1,17 @@
-"""From a full outbox to a local SMTP server, and on to the end of each journey."""
+"""From a full outbox to a local SMTP server, and on to the end of each journey.
+
+It goes for one studio, for three at once, and for one member who has all the messages.
+"""
 
 import sys
 import time
+from uuid import uuid4
 
 import psutil
 
+from engine.models import Studio
 from tests.bench.workload import BenchStudio, event, wait_for
-from tests.support.installation import Installation
+from tests.support.installation import POSTAL_ADDRESS, Installation
 from tests.support.smtp_sink import SmtpSink
 
 BODY = """Hi {{ member.first_name }},
@@ -32,23 +37,50 @@ def cpu_seconds(regulars):
     return used | {"sink": sum(psutil.Process().cpu_times()[:2])}
 
 
+def costs(regulars, before, count):
+    after = cpu_seconds(regulars)
+    each = ", ".join(f"{kind} {(after[kind] - before[kind]) / count * 1000:.2f}" for kind in after)
+    return f"Milliseconds of CPU for each: {each}"
+
+
+def more_studios(studio, count):
+    details = {"name": "Bench", "timezone": "America/New_York", "address": POSTAL_ADDRESS}
+    with studio.session() as session:
+        session.add_all(added := [Studio(slug=f"bench-{uuid4().hex[:8]}", **details) for _ in range(count)])
+        session.flush()
+        return [one.id for one in added]
+
+
+def measure(name, regulars, studio, sink, *, studios=1, members, each=1):
+    """Fills the outboxes of new studios with `each` emails for every member, and times their sending."""
+    studio_ids, count = more_studios(studio, studios), studios * members * each
+    for studio_id in studio_ids:
+        studio.add_members(members, 0, studio_id)
+        # The daily cap would skip all but a few of one member's marketing.
+        studio.go_live("news", NEWS | {"purpose": "service" if each > 1 else "marketing"}, studio_id)
+    studio.hold_sending()
+    studio.drain({one: [event("custom.news", n) for n in [*range(members)] * each] for one in studio_ids})
+    sink.received.clear()
+    before, started = cpu_seconds(regulars), studio.value("SELECT now()")
+    studio.sql("UPDATE installation SET held_since = NULL")
+    first = sink.wait_for(count, 600)[0].at
+    studio.wait_until_idle()
+    wait_for(lambda: not studio.value("SELECT EXISTS (SELECT FROM journeys WHERE ended_at IS NULL)"))
+    rate, used = count / (time.time() - first), costs(regulars, before, count)
+    assert len(sink.received) == count
+    groups = studio.value("SELECT count(DISTINCT sent_at) FROM messages WHERE sent_at > %(at)s", at=started)
+    print(f"{name}: {rate:,.0f} emails/s, marked in groups of {count / groups:.1f}. {used}", flush=True)
+    return rate
+
+
 def main(count=10_000):
     with SmtpSink() as sink, Installation(SMTP_URL=sink.url) as regulars:
-        studio = BenchStudio(regulars.start())
-        studio.add_members(count, 0)
-        studio.go_live("news", NEWS)
-        studio.hold_sending()
-        studio.drain([event("custom.news", member) for member in range(count)])
-        before = cpu_seconds(regulars)
-        studio.sql("UPDATE installation SET held_since = NULL")
-        first = sink.wait_for(count, 600)[0].at
-        wait_for(lambda: not studio.value("SELECT EXISTS (SELECT FROM journeys WHERE ended_at IS NULL)"))
-        seconds, after = time.time() - first, cpu_seconds(regulars)
-        costs = ", ".join(f"{kind} {(after[kind] - before[kind]) / count * 1000:.2f}" for kind in after)
-        print(f"Outbox to SMTP: {count / seconds:,.0f} emails/s. Milliseconds of CPU for each: {costs}")
-        print(
-            f"Marked in groups of {count / studio.value('SELECT count(DISTINCT sent_at) FROM messages'):.1f}"
-        )
+        where = regulars, BenchStudio(regulars.start()), sink
+        one = measure("One studio", *where, members=count)
+        three = measure("Three studios", *where, studios=3, members=count // 3)
+        print(f"Three studios send at {three / one:.0%} of the rate of one")
+        for each in (count // 10, count):
+            measure(f"One member with {each:,} messages", *where, members=1, each=each)
 
 
 if __name__ == "__main__":

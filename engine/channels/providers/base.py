@@ -105,6 +105,13 @@ class Provider(SettingsModel):
         """See `Sender`."""
         raise NotImplementedError
 
+    def will_report(self, studio_id: UUID) -> bool:
+        """Whether a report on each message that it takes will name the message's own id.
+
+        Reports then settle what a crash leaves unknown, so many more messages are kept in flight.
+        """
+        return False
+
     def read_quota(self) -> Quota:
         """Asks the provider. Raises Conflict or NotFound, with a sentence, if it does not say."""
         raise NotImplementedError

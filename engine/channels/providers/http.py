@@ -1,11 +1,15 @@
 """What the providers that are reached over HTTP share."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import ssl
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from functools import cache
-from time import time
+from threading import Lock
+from time import monotonic, time
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 
@@ -14,8 +18,13 @@ from engine.channels.providers.send_attempt import may_write
 from engine.models import Json
 
 CONNECT_SECONDS, REPLY_SECONDS = 10, 30
+_IDLE_SECONDS = 5  # httpx uses no connection that has been idle for longer
 _LONGEST_WAIT = 24 * 3600
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+
+# By host, the clients that nobody is using, each with the time at which it last was. The latest is last.
+_idle: dict[str, list[tuple[httpx.Client, float]]] = defaultdict(list)
+_lock = Lock()
 
 
 def call(
@@ -43,7 +52,8 @@ def call(
     timeout = httpx.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS)
     extensions = {} if deduplicates else {"trace": _ask_before_writing}
     try:
-        response = _client().post(url, timeout=timeout, extensions=extensions, **request)
+        with _borrowed_client(url) as client:
+            response = client.post(url, timeout=timeout, extensions=extensions, **request)
     except _NEVER_SENT:
         return SendOutcome("unavailable", f"Could not connect to {name}.")
     except httpx.RequestError:
@@ -68,7 +78,8 @@ def call(
 
 def get(url: str, headers: dict[str, str] | None = None) -> httpx.Response:
     """Looks something up at a provider, following no redirect. Raises httpx.RequestError."""
-    return _client().get(url, headers=headers, timeout=CONNECT_SECONDS)
+    with _borrowed_client(url) as client:
+        return client.get(url, headers=headers, timeout=CONNECT_SECONDS)
 
 
 def _ask_before_writing(stage: str, _: object) -> None:
@@ -95,6 +106,30 @@ def _bounded(seconds: float) -> float:
     return max(0, min(seconds, _LONGEST_WAIT))
 
 
+@contextmanager
+def _borrowed_client(url: str) -> Iterator[httpx.Client]:
+    """Lends a client with one connection. A shared client would look over all its connections for each request."""
+    host = urlsplit(url).netloc
+    with _lock:
+        client = _idle[host].pop()[0] if _idle.get(host) else None
+    client = client or httpx.Client(headers={"User-Agent": "Regulars"}, verify=_tls())
+    try:
+        yield client
+    finally:
+        with _lock:
+            _idle[host].append((client, monotonic()))
+
+
+def close_idle() -> None:
+    cutoff, stale = monotonic() - _IDLE_SECONDS, []
+    with _lock:
+        for clients in _idle.values():
+            while clients and clients[0][1] < cutoff:
+                stale.append(clients.pop(0)[0])
+    for client in stale:
+        client.close()
+
+
 @cache
-def _client() -> httpx.Client:
-    return httpx.Client(headers={"User-Agent": "Regulars"})
+def _tls() -> ssl.SSLContext:
+    return httpx.create_ssl_context()

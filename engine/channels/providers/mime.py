@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from email.header import Header
 from email.utils import formatdate, quote
 from functools import lru_cache
+from time import time
 from uuid import UUID
 
 import idna
@@ -25,7 +26,6 @@ IMPOSSIBLE_DOMAIN = SendOutcome("refused", "One of its addresses has a domain th
 # Quoted-printable text cannot hold "=_".
 _BOUNDARY = "=_regulars"
 _LEADING_DOTS = re.compile(rb"\n(\.+)")
-_SHARED_FROM = 200  # characters; a member's own values and links are mostly shorter
 _PART = "Content-Type: text/{}; charset=utf-8\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n"
 
 
@@ -36,7 +36,7 @@ def serialise(email: Email, message_id: UUID, name: str, sender: str, to: str, r
         "To": to,
         **({"Reply-To": reply_to} if reply_to else {}),
         "Subject": subject if _is_plain(subject := one_line(email.subject)) else _encoded(subject),
-        "Date": formatdate(usegmt=True),
+        "Date": _date(int(time())),
         "Message-ID": f"<{message_id}@{sender.rpartition('@')[2]}>",
         **email.headers,
         "MIME-Version": "1.0",
@@ -65,6 +65,11 @@ def ascii_domain(address: str) -> str:
     return f"{mailbox}@{idna.encode(domain, uts46=True).decode()}"
 
 
+@lru_cache(maxsize=1)
+def _date(second: int) -> str:
+    return formatdate(second, usegmt=True)
+
+
 def _is_plain(text: str) -> bool:
     return text.isascii() and "=?" not in text and len(text) < 900
 
@@ -74,12 +79,10 @@ def _encoded(text: str) -> str:
 
 
 def _part(subtype: str, text: str, pieces: Sequence[str] = ()) -> bytes:
-    """Encodes a text or, with soft line breaks between them, its pieces. Those that a design repeats are cached."""
+    """Encodes a text or, with soft line breaks between them, its pieces. Every other one is a design's, and cached."""
     if pieces:
-        shared = (
-            _quoted_once(piece) if len(piece) > _SHARED_FROM else _quoted(piece) for piece in pieces if piece
-        )
-        encoded = b"=\r\n".join(shared)
+        each = [_quoted(piece) if n % 2 else _quoted_once(piece) for n, piece in enumerate(pieces) if piece]
+        encoded = b"=\r\n".join(each)
     else:
         encoded = _quoted(text)
     return b"".join((_PART.format(subtype).encode(), encoded, b"" if text.endswith("\n") else b"=\r\n\r\n"))
@@ -90,7 +93,8 @@ def _quoted(text: str) -> bytes:
     lines = text.replace("\r\n", "\n").replace("\r", "\n") + "x"
     encoded = b"\n" + b2a_qp(lines.encode())[:-1]
     # An escaped dot gets a line of its own, as it would make a full line too long.
-    encoded = _LEADING_DOTS.sub(lambda dots: b"\n" + b"=2E=\n" * len(dots[1]), encoded)
+    if b"\n." in encoded:
+        encoded = _LEADING_DOTS.sub(lambda dots: b"\n" + b"=2E=\n" * len(dots[1]), encoded)
     return encoded[1:].replace(b"\n", b"\r\n")
 
 

@@ -4,6 +4,7 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator
 from urllib.parse import urlsplit
+from uuid import UUID
 
 import httpx
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -16,6 +17,7 @@ from engine.channels.email import EMAIL
 from engine.channels.providers import http
 from engine.channels.providers.base import Provider, SendOutcome
 from engine.channels.providers.domain_setup import SENDGRID, DomainSetup
+from engine.channels.providers.hosts import links_reach
 from engine.channels.providers.inputs import ApiSecret, FromAddress, FromName
 from engine.channels.providers.mime import IMPOSSIBLE_DOMAIN, ascii_domain
 from engine.channels.reports import (
@@ -132,6 +134,9 @@ class SendGrid(Provider):
             json=body,
             headers=headers,
         )
+
+    def will_report(self, studio_id: UUID) -> bool:
+        return bool(self.verification_key) and links_reach(self.mail_host)
 
     def is_genuine(self, callback: Callback) -> bool:
         """Checks the signature but not its age: retries come for a day, and a repeat changes nothing."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from email.utils import formataddr
 from typing import Annotated
 from urllib.parse import quote, urlsplit
+from uuid import UUID
 
 import httpx
 import msgspec
@@ -60,7 +61,9 @@ class AmazonSes(Provider):
     configuration_set: Annotated[
         str | None, matching(r"[A-Za-z0-9_-]{1,64}", "Enter the set’s name, as SES shows it.")
     ] = Field(
-        None, title="Configuration set", description="Leave this empty if your domain has a default one."
+        None,
+        title="Configuration set",
+        description="Name it even if it is your domain’s default, and a large campaign can go faster.",
     )
     topic_arn: Annotated[
         str | None,
@@ -118,6 +121,10 @@ class AmazonSes(Provider):
             content=body,
             headers=self._signed("POST", url, body),
         )
+
+    def will_report(self, studio_id: UUID) -> bool:
+        """Only a configuration set's notices carry the tag that names a message."""
+        return bool(self.topic_arn and self.configuration_set) and links_reach(self.mail_host)
 
     def read_quota(self) -> Quota:
         account = self._get("/v2/email/account")

@@ -125,6 +125,10 @@ class Twilio(Provider):
             note_delivering(studio_id, self._account, unless_failing=delivers is None)
         return outcome
 
+    def will_report(self, studio_id: UUID) -> bool:
+        """Not until the account is known to deliver, as reports then go to the sender that waits for them."""
+        return _can_call_back() and bool(account_delivers(studio_id, self._account))
+
     def _send_test(self, message: OutgoingMessage) -> SendOutcome:
         """A test is sent only once it is delivered. While its report is to come, it is unknown, with its SID."""
         outcome = self._post(message, "test=1")

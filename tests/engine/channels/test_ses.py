@@ -102,6 +102,15 @@ def test_an_email_goes_signed_tagged_and_with_one_click_unsubscribe(session, pro
     assert email["List-Unsubscribe-Post"] and "/m/open/" in email.get_body(["html"]).get_content()
 
 
+def test_a_notice_settles_an_email_whose_answer_was_lost(session, provider, notify):
+    provider.answers = [(500, {}, {})]
+    message = send_one(session)
+    assert (message.status, message.provider_id) == ("unknown", None)
+    notify(event("Delivery", message))
+    assert [(one.status, one.provider_id) for one in deliver(session)] == [("sent", "another")]
+    assert len(provider.requests) == 1
+
+
 UNVERIFIED = "Email address is not verified. The following identities failed the check in region EU-WEST-1: "
 
 

@@ -5,12 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from engine.channels.providers import smtp, smtp_pool
-from engine.core import utcnow
+from engine.core import raw, utcnow
 from engine.delivery import channel_sender, checked_ahead
 from engine.events.intake import accept
 from engine.events.parsing import NewEvent
 from engine.journeys.interventions import intervene
+from engine.members.message_holds import place_hold
+from engine.members.suppression import suppress
 from engine.models import Journey, Message, Workflow
+from engine.models.messages import PERSONAL
 from engine.services import publishing
 from tests.support.outbox import advance, deliver, every, later, member, members, post, sender_for, start
 from tests.support.smtp_sink import DROP, SILENCE
@@ -33,6 +36,16 @@ CHANGES = {
     "a new address": lambda session, message: post(
         session, {"type": "member.updated", "member": member("m12", email="new@example.com")}
     ),
+    "another's unprocessed opt-out": lambda session, message: accept(
+        session, [NewEvent("member.unsubscribed", members(session)["twin"].id)]
+    ),
+    "another's processed opt-out": lambda session, message: post(
+        session, {"type": "member.unsubscribed", "member": {"id": "twin"}}
+    ),
+    "a bounce": lambda session, message: suppress(session, "M12@example.com", "bounced", utcnow()),
+    "a hold": lambda session, message: place_hold(
+        raw(session), message.studio_id, "doubtful_reply", "m12@example.com", utcnow()
+    ),
     "a paused journey": lambda session, message: intervene(
         session, journey_of(session, message), "pause", "Sam", utcnow()
     ),
@@ -48,6 +61,7 @@ def test_a_change_after_the_check_counts(change, session, studio, sink, configur
     monkeypatch.setattr(channel_sender, "_GATHER_SECONDS", 30)
     monkeypatch.setattr(checked_ahead, "_GOOD_FOR_SECONDS", 30)
     start(session, members=CROWD)
+    post(session, {"type": "member.updated", "member": member("twin", email="m12@example.com")})
     [last] = [one for one in every(session, Message) if one.member_id == members(session)["m12"].id]
     last.send_at = utcnow()
     session.commit()
@@ -61,7 +75,7 @@ def test_a_change_after_the_check_counts(change, session, studio, sink, configur
         session.commit()
         # It goes to the front, so that it is marked without another check.
         sender._ahead._waiting.rotate(1)
-        assert sender._claim().outgoing or change == "a paused workflow"
+        assert sender._claim().outgoing or change in ("a paused workflow", "a hold")
         sender._await_some()
         sender.run()
     advance(session)
@@ -73,6 +87,16 @@ def test_a_change_after_the_check_counts(change, session, studio, sink, configur
         == {"nothing": 13, "a new address": 13, "a paused workflow": 8}.get(change, 12)
     )
     assert ("m12@example.com" in sent) == (change == "nothing")
+
+
+def test_a_personal_message_goes_amid_a_backlog(session, studio, sink, configure, monkeypatch):
+    configure(max_in_flight=4)
+    monkeypatch.setattr(channel_sender, "_GATHER_SECONDS", 30)
+    start(session, members=CROWD)
+    last = every(session, Message)[-1]
+    last.journey_id, last.purpose, last.send_at = None, PERSONAL, utcnow()
+    assert [message.status for message in deliver(session)] == ["sent"] * 13
+    assert len(sink.received) == 13
 
 
 def test_attempts_that_no_thread_takes_go_back_to_the_queue(session, studio, sink):

@@ -17,7 +17,7 @@ from engine.models import Message, new_id
 from engine.services.accounts.studios import create_studio
 from engine.services.providers import save_provider
 from tests.support.outbox import EMAIL, deliver, every, member, sender_for, start
-from tests.support.provider_server import HANG, connect
+from tests.support.provider_server import HANG, OPTIONS, SECRET
 from tests.support.smtp_sink import SILENCE, SmtpSink
 
 
@@ -101,10 +101,35 @@ def test_providers_that_hang_leave_room_for_a_healthy_one(studios, monkeypatch):
     assert all(len({mail.to for mail in sink.received}) == len(sink.received) for sink in sinks)
 
 
+def test_as_many_hanging_servers_as_slots_leave_room_too(studios, configure, monkeypatch):
+    configure(max_in_flight=4)
+    sinks = [studios.mail_server(0) for _ in range(4)]
+    for session in (hanging := [studios.studio(3, sink) for sink in sinks]):
+        studios.send(session)
+        studios.wait_until(lambda session=session: count(session, "sending") or studios.in_flight() == 4)
+        if session is hanging[0]:
+            stall_at_once(monkeypatch)
+    studios.wait_until(lambda: any(sender.done() for sender in studios.senders))
+    # The one that gave up its last slot rests, with the rest of its messages untried.
+    assert any((count(one, "sending"), bool(count(one, "queued"))) == (0, True) for one in hanging)
+    monkeypatch.setattr(slots, "STALLED", timedelta(minutes=1))
+    studios.send(healthy := studios.studio(3, studios.mail_server(3)))
+    studios.wait_until(lambda: count(healthy, "sent") == 3)
+    assert studios.most_in_flight <= 4
+    assert all(len({mail.to for mail in sink.received}) == len(sink.received) for sink in sinks)
+
+
 @pytest.fixture
 def two_slots(configure, monkeypatch):
     configure(max_in_flight=2)
     stall_at_once(monkeypatch)
+
+
+def connect_without_hook(session):
+    save_provider(
+        session, "sendgrid", OPTIONS["sendgrid"] | {"secret": SECRET, "verification_key": None}, utcnow()
+    )
+    session.commit()
 
 
 def held_at(monkeypatch, owner, name, *, returning=False):
@@ -126,8 +151,10 @@ def test_a_hand_over_cut_short_before_the_message_left_is_sent_later_and_once(
 ):
     session = studios.studio(2)
     if kind == "sendgrid":
-        connect(session, kind)
-    go_on = held_at(monkeypatch, *((smtp, "_open_envelope") if kind == "smtp" else (http, "_client")))
+        connect_without_hook(session)
+    go_on = held_at(
+        monkeypatch, *((smtp, "_open_envelope") if kind == "smtp" else (http, "_borrowed_client"))
+    )
     with ThreadPoolExecutor() as threads:
         running = threads.submit(sender_for(session, "email", threads).run, lambda: True)
         studios.wait_until(lambda: any(m.reason and m.status == "queued" for m in every(session, Message)))
@@ -142,7 +169,7 @@ def test_a_hand_over_cut_short_after_the_request_is_unknown_and_not_repeated(
     studios, configure, provider, monkeypatch
 ):
     configure(max_in_flight=2)
-    connect(session := studios.studio(2), "sendgrid")
+    connect_without_hook(session := studios.studio(2))
     provider.answers = [HANG] * 2
     studios.send(session)
     studios.wait_until(lambda: len(provider.requests) == 2)

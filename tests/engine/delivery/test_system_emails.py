@@ -100,7 +100,7 @@ def test_it_is_marked_first_takes_a_slot_and_is_unknown_once_its_lease_ends(sess
         sending = threads.submit(deliver_system_emails, own)
         assert arrived.wait(30)
         [email] = every(session, SystemEmail)
-        assert email.status == "sending" and slots.all_taken(raw(session))
+        assert email.status == "sending" and slots.usage(raw(session), utcnow()).is_full
         for renewed, given_up in (([email], 0), ([], 1)):
             raw(session).execute("UPDATE system_emails SET lease_until = now() - interval '1 minute'")
             slots.renew_leases(raw(session), renewed)
