@@ -21,11 +21,12 @@ class Share:
 
     async def run(self, work: Callable[[], T]) -> T:
         async with self._free:
-            running = asyncio.get_running_loop().run_in_executor(self._executor, work)
+            running = self._executor.submit(work)
             try:
-                return await asyncio.shield(running)
+                return await asyncio.wrap_future(running)
             except asyncio.CancelledError:
-                await asyncio.wait([running])  # the client has gone, but its thread is still taken
+                if not running.cancel():  # the client has gone, but its thread is still taken
+                    await asyncio.wait([asyncio.wrap_future(running)])
                 raise
 
 
