@@ -1,12 +1,13 @@
-"""Figures: active members, leads and retention, as Home and the Retention page show them."""
+"""Figures: active members, at risk, leads, money and retention, as Home and the Retention page show them."""
 
 from datetime import date, datetime
 from urllib.parse import urlencode
 
 from pydantic import Field, computed_field
 
-from engine.core import Conflict
+from engine.core import Conflict, utcnow
 from engine.reports.figures.intro_offer import CONVERSION_WORDS, DAYS, intro_offer_of, save_intro_offer
+from engine.reports.figures.live import at_risk_now, recent_money
 from engine.reports.figures.storing import figures_of
 from webapp import access
 from webapp.api.calls import PREFIX, Answer, ApiBlueprint, Body
@@ -15,8 +16,7 @@ from webapp.extensions import session
 blueprint = ApiBlueprint("figures", __name__)
 
 
-class MemberCount(Answer):
-    count: int
+class WithMembers(Answer):
     group: str = Field(exclude=True)
     arguments: dict[str, str] = Field(exclude=True)
 
@@ -24,6 +24,15 @@ class MemberCount(Answer):
     @property
     def members(self) -> str:
         return f"{PREFIX}/groups/{self.group}/members?{urlencode(self.arguments)}".rstrip("?")
+
+
+class MemberCount(WithMembers):
+    count: int
+
+
+class MoneyAmount(WithMembers):
+    amount: float = Field(description="In the studio's currency, after refunds.")
+    is_partial: bool = Field(description="History is still being added up, as after an import.")
 
 
 class ActiveOnDay(Answer):
@@ -63,6 +72,8 @@ class FigureDetails(Answer):
     gained: MemberCount | None = Field(description="Active now, and not four weeks ago.")
     lost: MemberCount | None = Field(description="Active four weeks ago, and not now.")
     trend: list[ActiveOnDay] = Field(description="Weekly, oldest first.")
+    at_risk: MemberCount | None = Field(description="Null until members have been scored.")
+    money: MoneyAmount = Field(description="Paid after a message in the last 30 days, whatever caused it.")
     leads: MemberCount = Field(description="Joined in the last 30 days.")
     new_leads: MemberCount = Field(description="Those of them at the stage `new`.")
     weeks: list[WeekDetails] = Field(description="Last week, and the one before.")
@@ -95,7 +106,8 @@ def get_figures() -> FigureDetails:
     """
     if not (figures := figures_of(session())):
         raise Conflict("The figures are being counted. Ask again in a minute.")
-    return FigureDetails.from_row(figures)
+    at_risk, money = at_risk_now(session(), figures), recent_money(session(), utcnow())
+    return FigureDetails.from_row(figures, at_risk=at_risk, money=money)
 
 
 @blueprint.call("GET", "/intro-offer")

@@ -1,27 +1,21 @@
 """A studio's first page: how it is doing, what needs attention, and what is left to set up."""
 
-from datetime import date
-from typing import Any
-
 from flask import g, render_template
 
-from engine.core import DAY, raw, utcnow
-from engine.journeys.attribution.updating import is_catching_up
+from engine.core import utcnow
 from engine.models import Event, Member, Message, count_rows, first_rows, matching
-from engine.reports.at_risk import count_at_risk, most_at_stake
+from engine.reports.at_risk import most_at_stake
 from engine.reports.attention import MAX_COUNTED, attention_items, checklist
 from engine.reports.concerns import concerns_in
 from engine.reports.event_wording import describe_events
 from engine.reports.feed_silence import last_event_at
+from engine.reports.figures.live import at_risk_now, recent_money
 from engine.reports.figures.storing import figures_of
-from engine.reports.money import figures_between
-from engine.reports.risk_score import score_status
 from engine.services.staff_tasks import open_tasks
 from engine.simulation.suggestions.reading import suggestions_of
 from tasks.heartbeat import workers_alive
 from webapp import access
 from webapp.extensions import session
-from webapp.formatting import local
 from webapp.pages.members.viewing import members_by_id
 from webapp.pages.reports.trend import trend_chart
 
@@ -45,9 +39,9 @@ def index() -> str:
         has_members=count_rows(db, matching(Member), 1),
         figures=figures,
         trend=figures and trend_chart(figures.trend),
-        at_risk=count_at_risk(db) if score_status(db).refreshed_at else None,
+        at_risk=figures and at_risk_now(db, figures),
         most_at_stake=most_at_stake(db, now, _AT_RISK),
-        money=_money(local(now).date()) if access.can("admin") else None,
+        money=recent_money(db, now) if access.can("admin") else None,
         suggestions=suggestions_of(db).found[:_SUGGESTIONS] if access.can("admin") else [],
         concerns=concerns_in(attention, g.studio) if attention else [],
         most_counted=MAX_COUNTED,
@@ -59,9 +53,3 @@ def index() -> str:
         messages=messages,
         members=members_by_id([*events, *messages]),
     )
-
-
-def _money(today: date) -> dict[str, Any]:
-    days = {"first": today - 29 * DAY, "last": today}
-    total = figures_between(session(), days["first"], today).total
-    return {"total": total, "days": days, "is_partial": is_catching_up(raw(session()), g.studio.id)}

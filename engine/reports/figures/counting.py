@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from engine.core import DAY
 from engine.models import IntroOffer, MemberProgress, count_rows
+from engine.reports.at_risk import AtRiskGroup
 from engine.reports.figures.coverage import RecordedHistory, covers
 from engine.reports.figures.groups import (
     ACTIVE_DAYS,
@@ -85,6 +86,7 @@ class StudioFigures(msgspec.Struct):
     gained: Counted | None
     lost: Counted | None
     trend: list[TrendPoint]  # weekly, oldest first, as far as the records reach
+    at_risk: Counted
     leads: Counted
     new_leads: Counted
     weeks: list[Week]  # last week, and the one before
@@ -143,6 +145,7 @@ def count_figures(
         gained=count(ActiveMembers(on=today, change="gained")) if compares else None,
         lost=count(ActiveMembers(on=today, change="lost")) if compares else None,
         trend=[TrendPoint(day, count(ActiveMembers(on=day))) for day in known],
+        at_risk=_count_one(session, AtRiskGroup(), now),
         leads=_count_one(session, Leads(), now),
         new_leads=_count_one(session, Leads(stage="new"), now),
         weeks=[_week(session, count, monday - days * DAY, now) for days in (7, 14)],

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from engine.core import Invalid, fold, quoted, unaccented
 from engine.models import IntroOffer, StoredFigures
 
-WORDS = ("intro", "trial", "taster", "starter", "new client", "new student", "new member", "first class")
+WORDS = ("intro", "trial", "taster", "starter", "new client", "new student", "first class")
 CONVERSION_WORDS = ("membership", "pack", "pass", "unlimited", "monthly", "annual", "autopay")
 DAYS, FEWEST_DAYS, MOST_DAYS = 60, 7, 180
 _MOST_WORDS, _LONGEST = 30, 100

@@ -28,6 +28,7 @@ _MARGIN = timedelta(seconds=30)
 _BACKLOG = 200  # inputs
 
 # The log of staff's changes covers erasures, merges, limits to locations, the zone and the intro offer.
+# Jobs cover the scoring of lapse risk.
 _DUE = f"""
     SELECT s.id FROM studios s LEFT JOIN figures f ON f.studio_id = s.id AND f.locations = '{{}}'
     WHERE f.counted_at IS NULL OR f.counted_at < %(now)s - %(oldest)s
@@ -36,6 +37,7 @@ _DUE = f"""
                    AND finished_at > f.counted_at)
            OR f.rests_until <= %(now)s AND f.counted_at - %(margin)s < greatest(
                (SELECT arrived_at FROM events WHERE studio_id = s.id ORDER BY id DESC LIMIT 1),
+               (SELECT max(finished_at) FROM jobs WHERE studio_id = s.id),
                (SELECT created_at FROM audit_entries WHERE studio_id = s.id ORDER BY id DESC LIMIT 1)))
           AND NOT EXISTS (SELECT FROM inputs WHERE studio_id = s.id OFFSET {_BACKLOG})
           AND NOT EXISTS (SELECT FROM jobs WHERE studio_id = s.id AND kind = 'import' AND status = 'running'

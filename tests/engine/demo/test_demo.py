@@ -22,6 +22,7 @@ from engine.reports.narration import Narrator
 from engine.risk.refresh import refresh_scores
 from engine.services.accounts.users import authenticate
 from tests.support.admin import assert_accessible, join, off_screen
+from tests.support.api import Api
 from tests.support.desk import words
 
 PHONE = {"width": 375, "height": 720}
@@ -71,6 +72,21 @@ def test_the_demo_has_something_for_every_page(demo):
     assert figures_between(session, today - HISTORY, today).revenue > 0
     assert deliver_to_preview(session, CHANNELS, utcnow()) >= 3
     session.rollback()
+
+
+def test_home_and_the_api_agree_with_the_lists_behind_their_figures(demo, app):
+    session, owner = demo
+    api = Api(app, session)
+    figures, home = api("GET /figures"), owner.page("/")
+    lists = {
+        name: api(f"GET {figures[name]['members'].removeprefix('/api/v1')}")
+        for name in ("active", "at_risk", "leads", "money")
+    }
+    counts = [figures[name]["count"] for name in ("active", "at_risk", "leads")]
+    assert counts == [lists[name]["total"] for name in ("active", "at_risk", "leads")]
+    assert figures["money"]["amount"] > 0 and lists["money"]["total"]
+    shown = [value.text for value in home.select(".headline .stat-value")]
+    assert shown == [*map(str, counts), f"${figures['money']['amount']:,.2f}"]
 
 
 def test_no_line_of_history_shows_a_code_or_a_template(demo):

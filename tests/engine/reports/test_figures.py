@@ -274,7 +274,7 @@ def test_the_owner_says_what_the_intro_offer_is(session, studio, owner, api):
 
 @pytest.mark.parametrize("name", ["Introductory Month", "New-Client Special", "Towel + 7 day trial"])
 def test_usual_names_are_the_intro_offer_by_default(name):
-    assert names_with(WORDS, [name, "Industrial mat", "Unlimited"]) == [name]
+    assert names_with(WORDS, [name, "Industrial mat", "New Membership"]) == [name]
 
 
 def test_a_studio_is_recounted_when_something_changed_or_its_figures_are_old(
