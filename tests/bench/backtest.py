@@ -1,4 +1,4 @@
-"""Backtests recipes over a year of a 5,000-member studio, through the API of a whole installation."""
+"""Backtests recipes over a year of a 5,000-member studio, and searches for what to turn on next, through the API."""
 
 import json
 import time
@@ -16,7 +16,8 @@ SEGMENTS = {
         "filters": {"state": "attended", "within": {"days": 30}},
     },
 }
-WORKFLOWS = {key: recipes()[key].document for key in ("no-show", "milestones", "re-engagement")}
+_RECIPES = ("no-show", "milestones", "re-engagement", "first-class", "birthday", "big-spender")
+WORKFLOWS = {key: recipes()[key].document for key in _RECIPES}
 WORKFLOWS["counting-segment"] = {
     "entry": "every_time",
     "trigger": {"event": "segment.entered", "segment": "keen"},
@@ -83,12 +84,17 @@ def main():
             assert found["status"] == "done", found["error"]
             seconds = time.perf_counter() - started
             print(f"{key}: {seconds:.1f} s, {found['entered']:,} journeys, {found['messages']:,} messages")
+        started = time.perf_counter()
+        url = f"/jobs/{api.post('/suggestions/search').json()['job']}"
+        assert wait_until(lambda: finished(api, url), 600)["status"] == "done"
+        seconds, found = time.perf_counter() - started, api.get("/suggestions").json()["suggestions"]
+        print(f"what to turn on next: {seconds:.1f} s, {len(found)} suggestions")
 
 
 def finished(api, url):
-    time.sleep(0.2)
+    time.sleep(0.05)
     found = api.get(url).json()
-    return found["status"] != "running" and found
+    return found["status"] not in ("queued", "running") and found
 
 
 if __name__ == "__main__":

@@ -32,15 +32,15 @@ def unread_kinds(setup: Setup) -> set[str]:
     """Returns the kinds of record that the set-up's one workflow neither waits for nor reads."""
     [workflow] = setup.running
     document, steps = workflow.document, list(walk(workflow.document["steps"]))
-    # Every event checks a segment or plans a date, and any old record shows that a member is not new.
-    reads_all = setup.watched_segments or setup.schedules or "member.created" in setup.by_trigger
+    # Every event checks a segment, and any old record shows that a member is not new.
+    reads_all = setup.watched_segments or "member.created" in setup.by_trigger
     if reads_all or any("template" in step for step in steps):
         return set()
-    unread = set(RECORD_MODELS)
+    unread = RECORD_MODELS.keys() - setup.dated_kinds
     # Event types, and fields in conditions and in text, are all written as "kind.name".
     for path in set(_PATH.findall(_ESCAPE.sub(" ", json.dumps(document, ensure_ascii=False)))):
         if known := EVENT_TYPES.get(path):
-            if known.internal and not _is_logged(path):
+            if known.internal and not _is_logged(path) and path != "date.reached":
                 return set()
             unread.discard(known.record or "")
         elif field := FIELDS.get(path):

@@ -30,7 +30,7 @@ def replay_members(
     [workflow], studio_id, rules = setup.running, setup.definitions.studio.id, SweepRules(setup)
     condition = workflow.graph.settings.trigger.condition
     trigger = TriggerRules(condition, required_counts(condition, setup.definitions)) if condition else None
-    pasts = load_pasts(db, studio_id, member_ids, workflow.key, unread_kinds(setup))
+    pasts = _needed_pasts(db, setup, member_ids, start)
     outboxes = load_outboxes(db, studio_id, member_ids, workflow.id, start)
     scores = add_scores(db, setup, pasts, start, end) if reads_scores(setup) else {}
     with sandbox(db, setup) as batch:
@@ -45,6 +45,17 @@ def replay_members(
         batch.studio.setup, batch.evidence = setup, Evidence(db, replaying=True)
         run_together(_run(*run, start) for run in runs)
     return replays, batch
+
+
+def _needed_pasts(db: Connection, setup: Setup, member_ids: list[UUID], start: datetime) -> list[Past]:
+    [workflow], studio_id, unread = setup.running, setup.definitions.studio.id, unread_kinds(setup)
+    pasts = load_pasts(db, studio_id, member_ids, workflow.key, unread)
+    if not (unread and setup.schedules):
+        return pasts
+    # The dates of someone who was not yet a member are planned from their first event, of whatever kind.
+    newer = [past.member.id for past in pasts if not (past.since and past.since < start)]
+    whole = {past.member.id: past for past in load_pasts(db, studio_id, newer, workflow.key)}
+    return [whole.get(past.member.id, past) for past in pasts]
 
 
 async def _run(replay: Replay, past: Past, split: int, start: datetime) -> None:

@@ -13,6 +13,7 @@ from more_itertools import chunked
 
 from engine.core import DAY, Connection
 from engine.models import Definitions, Segment, Workflow, new_id, plain
+from engine.simulation.backtest.past_scores import reads_scores
 from engine.simulation.backtest.relevance import possible_entrants
 from engine.simulation.backtest.report import PartialReport
 from engine.simulation.backtest.running import history_sizes, replay_members, sets_of_members
@@ -69,6 +70,12 @@ def setup_for(recipe: Recipe, definitions: Definitions) -> Setup | None:
     if validate_document(document, recipe.key, definitions).problems:
         return None
     return setup_with_only(workflow, document, definitions)
+
+
+def lacks_scores(db: Connection, setup: Setup) -> bool:
+    """Whether the recipe rests on the lapse risk, and the studio has not been scored yet."""
+    query = "SELECT FROM risk_models WHERE studio_id = %s"
+    return reads_scores(setup) and db.execute(query, [setup.definitions.studio.id]).fetchone() is None
 
 
 def backtest_recipe(

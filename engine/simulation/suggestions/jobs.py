@@ -16,6 +16,7 @@ from engine.models import Job, studio_id_of
 from engine.simulation.suggestions.counting import (
     RecipeResult,
     backtest_recipe,
+    lacks_scores,
     period_for,
     setup_for,
     visits_on_record,
@@ -62,7 +63,7 @@ class SuggestionSearch(JobKind):
                 return raw(session)
 
             period, own = period_for(recipe, visits, self.as_of), setup_for(recipe, setup.definitions)
-            if period and own:
+            if period and own and not lacks_scores(raw(session), own):
                 found = backtest_recipe(raw(session), recipe, own, period, between_sets)
                 self.findings[recipe.key], reached[recipe.key] = found
         session.execute(

@@ -54,7 +54,7 @@ class Suggestion:
 @dataclass
 class Suggestions:
     found: list[Suggestion]  # best first
-    nobody: list[Recipe]  # would have written to none of the members who were replayed
+    nobody: list[Recipe]  # their sentence is true of none of the members who were replayed
     untried: list[Recipe]  # lack the history that they need, or were live at the time
     as_of: datetime | None
     later_job: Job | None  # a search since, which is under way or did not succeed

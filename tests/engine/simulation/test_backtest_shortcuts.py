@@ -45,6 +45,9 @@ def lived_history(session, random):
     members = [
         person(id, phone=f"+1212555010{n}", sms_consent=True) for n, id in enumerate([*MEMBERS, "di", "ed"])
     ]
+    for member in members:
+        member["birthday"] = (START + timedelta(days=6)).date().replace(year=1992).isoformat()
+    members[0]["joined_at"] = "2020-01-01T00:00:00Z"
     segments = {"keen": COUNTS[2]} | {f"count-{index}": condition for index, condition in enumerate(COUNTS)}
     story = scenario(
         flow("custom.never", email("No")), *timeline, members=members, segments=segments, until="20"
@@ -85,6 +88,7 @@ def test_shortcuts_change_nothing(session, monkeypatch):
         *(random_workflow(random, count()) for _ in range(8)),
         *(flow({"event": "booking.attended", "if": condition}, hello) for condition in COUNTS),
         *(flow({"event": "segment.entered", "segment": f"count-{n}"}, hello) for n in range(len(COUNTS))),
+        flow({"event": "date.reached", "field": "member.birthday", "time": "09:00"}, hello),
         flow("custom.go", email("Visit {{ member.visits }}")),
         flow({"event": "order.completed", "if": compare("member.last_active_at", "not_empty")}, hello),
         flow("order.completed", email("{{ member.last_visit_at | default('never') }}")),
