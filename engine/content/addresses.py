@@ -9,6 +9,7 @@ from engine.core.settings import settings
 _SCHEME = re.compile(r"(?i)(https?)://|(mailto|tel|sms):/*")
 _DOMAIN = re.compile(r"([^\W_][\w-]*\.)+[^\W\d_][\w-]+\.?")
 _HOST = re.compile(rf"{_DOMAIN.pattern}|localhost|\d+(\.\d+){{3}}|[\da-f]*:[\da-f:]+")
+_AFTER_HOST = re.compile(r"[/?#]")
 _LOCAL_NAME = re.compile(r"(?!https?$)[a-z][\w-]*")
 _FILE_NAME = re.compile(r"(?i).*\.(html?|php|pdf|jpe?g|png|gif|docx?|xlsx?)")
 _NUMBER = re.compile(r"\+?\d{3,}([,;].*)?")
@@ -58,7 +59,8 @@ def _is_email(text: str) -> bool:
 
 def _has_host(scheme: str, rest: str, *, is_guess: bool) -> bool:
     try:
-        parts = urlsplit(f"//{rest}")
+        # Without a member's own path or query, it is one that `urlsplit` remembers.
+        parts = urlsplit(f"//{_AFTER_HOST.split(rest, 1)[0]}")
         host, _ = parts.hostname or "", parts.port  # reading the port checks it
     except ValueError:
         return False

@@ -89,14 +89,15 @@ def compose(message: OutgoingMessage, *, tracked: bool) -> Email:
     unsubscribe = translations(message.reader_language, language, studio.language).gettext("Unsubscribe")
     frame = Frame(brand_of(studio), studio.address, message.marketing, tracked, language, unsubscribe)
     compiled = compiled_email(_design_of(message.body, message.definitions), len(values), frame)
-    text, leave = f"{compiled.text.fill(values)}\n\n-- \n{compiled.footer}\n", "#"
+    addresses: dict[str, str] = {}
+    text, leave = f"{compiled.text.fill(values, None, addresses)}\n\n-- \n{compiled.footer}\n", "#"
     if message.marketing and message.member_id:
         leave = links.preferences_url(studio.id, message.member_id)
         text += f"{unsubscribe}: {leave}\n"
         headers = {"List-Unsubscribe": f"<{leave}>", "List-Unsubscribe-Post": "List-Unsubscribe=One-Click"}
     pixel = links.pixel_url(studio.id, message.id) if tracked else ""
     track = partial(links.click_url, studio.id, message.id) if tracked else None
-    pieces = compiled.html.pieces([*values, subject, leave, pixel], track)
+    pieces = compiled.html.pieces([*values, subject, leave, pixel], track, addresses)
     return Email(subject, text, "".join(pieces), headers, pieces)
 
 

@@ -98,33 +98,41 @@ class Fillable:
                 self._gaps.append(gap)
                 self._shared.append(after)
             else:
-                self._shared[-1] += self._address(gap, (), None) + after
+                self._shared[-1] += self._written(gap.opening, gap.fixed, None) + after
 
-    def fill(self, values: Sequence[str], track: Tracker | None = None) -> str:
-        return "".join(self.pieces(values, track))
+    def fill(
+        self, values: Sequence[str], track: Tracker | None = None, known: dict[str, str] | None = None
+    ) -> str:
+        return "".join(self.pieces(values, track, known))
 
-    def pieces(self, values: Sequence[str], track: Tracker | None = None) -> list[str]:
-        """The filled text, as what is the same for everyone and what is not, in turn."""
-        parts = [self._shared[0]]
+    def pieces(
+        self, values: Sequence[str], track: Tracker | None = None, known: dict[str, str] | None = None
+    ) -> list[str]:
+        """The filled text, as what is the same for everyone and what is not, in turn.
+
+        `known` keeps the addresses that are worked out, for another text with the same values.
+        """
+        parts, known = [self._shared[0]], {} if known is None else known
         for gap, after in zip(self._gaps, self._shared[1:], strict=True):
             if gap.value is None:
-                parts += self._address(gap, values, track), after
+                if (address := known.get(gap.written, gap.fixed)) is None:
+                    address = known[gap.written] = _or_nothing(gap.written, values)
+                parts += self._written(gap.opening, address, track), after
             elif self._is_html:
                 parts += escape(values[gap.value]).replace("\n", "<br>"), after
             else:
                 parts += values[gap.value], after
         return parts
 
-    def _address(self, gap: _Gap, values: Sequence[str], track: Tracker | None) -> str:
-        address = _or_nothing(gap.written, values) if gap.fixed is None else gap.fixed
+    def _written(self, opening: str, address: str, track: Tracker | None) -> str:
         if not address:
             return ""
         if not self._is_html:
             shown = address.removeprefix("mailto:").removeprefix("tel:") if "?" not in address else address
-            return f"{gap.opening}{shown})" if gap.opening else shown
-        if track and _is_tracked(gap.opening, address):
+            return f"{opening}{shown})" if opening else shown
+        if track and _is_tracked(opening, address):
             address = track(address)
-        return f'{gap.opening}{escape(address)}"'
+        return f'{opening}{escape(address)}"'
 
 
 def _is_tracked(opening: str, address: str) -> bool:

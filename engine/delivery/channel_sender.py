@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, wait
 from contextlib import AbstractContextManager, suppress
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import compress
 from operator import attrgetter
 from time import monotonic, sleep
 from uuid import UUID
@@ -33,7 +34,7 @@ from engine.delivery.checked_ahead import MOST_AHEAD, CheckedAhead, state_of_hol
 from engine.delivery.concurrency import MOST_UNWRITTEN, Concurrency
 from engine.delivery.daily_limits import count_marked, daily_room
 from engine.delivery.deferred_rechecks import release_rechecks
-from engine.delivery.handing_over import Send, hand_over
+from engine.delivery.handing_over import Send, hand_over, prepared
 from engine.delivery.interleaving import run_alone, run_interleaved
 from engine.delivery.marketing_holds import hold_marketing_if_needed
 from engine.delivery.outbox import Claim, Room, SendResult, claim_within, preview, settle
@@ -111,13 +112,8 @@ class ChannelSender:
     def _claim(self) -> Claim[Marked]:
         """Marks due messages, commits, and starts sending them."""
         with self._open_session() as session:
-            begin_keyed_work(db := raw(session), 4, kept_plans=True)
-            with preparing(db):
-                # Checking messages here would lock the very ones that the other worker is about to mark.
-                if not self.in_flight and slots.is_being_sent(db, self.studio_id, self.queue, self._clock()):
-                    claimed = Claim[Marked](crowded=True)
-                else:
-                    claimed = self._mark_checked(session) or self._mark_due(session)
+            with preparing(db := raw(session)):
+                claimed = self._mark_checked(session, db) or self._check_and_mark(session, db)
             try:
                 session.commit()
             except MAYBE_OUTAGE:
@@ -152,24 +148,37 @@ class ChannelSender:
                 for attempt, _ in group:
                     attempt.finish(SendOutcome("held", wait=1))
 
-    def _mark_checked(self, session: Session) -> Claim[Marked] | None:
+    def _mark_checked(self, session: Session, db: Connection) -> Claim[Marked] | None:
         """Gives the slots of those that were just sent to messages that were checked ahead, if there are any."""
-        ahead, db, now = self._ahead, raw(session), self._clock()
+        ahead, now = self._ahead, self._clock()
         if not (ahead and self._prompt_group and self._finished and ahead.has(len(self._finished))):
             self._ahead = None
             return None
-        ahead.lock(db)
         sent = [(self.in_flight[attempt], attempt.result()) for attempt in self._finished]
         results = [
             SendResult(row.id, "sent", how.reason, how.provider_id, marked_at=row.sent_at)
             for row, how in sent
         ]
-        # Their journeys go on in one batch, which the next full check wakes.
-        settle(session, results, now, wake=False)
-        if not (marked := ahead.mark(db, len(sent), now)):
+        wanted = ahead.take(len(sent))
+        with db.pipeline():
+            begin_keyed_work(db, 4, kept_plans=True)
+            ahead.lock(db)
+            # Their journeys go on in one batch, which the next full check wakes.
+            settle(session, results, now, wake=False)
+            marking = ahead.begin_marking(db, wanted, now)
+            # The emails are put together while PostgreSQL works.
+            pairs = [(one.message, one.member) for one in wanted]
+            sends = [(m, prepared(send)) for m, send in self._sends(db, ahead.setup, ahead.route, pairs, now)]
+        if not (marked := list(compress(sends, ahead.finish_marking(marking, wanted, now)))):
             wake_after_commit(session, self.studio_id)
-        pairs = [(one.message, one.member) for one in marked]
-        return Claim(self._sends(db, ahead.setup, ahead.route, pairs, now), len(sent))
+        return Claim(marked, len(sent))
+
+    def _check_and_mark(self, session: Session, db: Connection) -> Claim[Marked]:
+        begin_keyed_work(db, 4, kept_plans=True)
+        # A check would lock the very messages that the other worker is about to mark.
+        if not self.in_flight and slots.is_being_sent(db, self.studio_id, self.queue, self._clock()):
+            return Claim(crowded=True)
+        return self._mark_due(session)
 
     def _mark_due(self, session: Session) -> Claim[Marked]:
         """Marks due messages, after recording those that have finished, which saves a commit for each group."""

@@ -8,9 +8,12 @@ has changed.
 from collections import deque
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import takewhile
+from itertools import compress, takewhile
 from time import monotonic
+from typing import Any
 from uuid import UUID
+
+from psycopg import Cursor
 
 from engine.channels.registry import CHANNELS
 from engine.core import Connection, Lock, lock_key
@@ -60,13 +63,11 @@ class CheckedAhead:
         self.setup, self.route, self._ends = setup, route, monotonic() + _GOOD_FOR_SECONDS
         self._holds, self._channel = holds, CHANNELS[cleared[0].message.channel]
         query = f"SELECT t.id, {_STATE} FROM messages t {BY_IDS} {_WITH_MEMBER_AND_JOURNEY}"
-        states: dict[UUID, str] = dict(
+        self._states: dict[UUID, str] = dict(
             db.execute(query, [setup.definitions.studio.id, [one.message.id for one in cleared]]).fetchall()
         )
         # A personal message has no journey, and so no state. It goes after a check of its own.
-        self._waiting = deque(
-            (one, states[one.message.id]) for one in takewhile(lambda one: one.message.journey_id, cleared)
-        )
+        self._waiting = deque(takewhile(lambda one: one.message.journey_id, cleared))
 
     def has(self, count: int) -> bool:
         return len(self._waiting) >= count and monotonic() < self._ends
@@ -79,30 +80,38 @@ class CheckedAhead:
             lock_key(Lock.SETUP, studio_id) + slots.queue_lock(studio_id, self._channel.key),
         )
 
-    def mark(self, db: Connection, count: int, now: datetime) -> list[Cleared]:
-        """Marks the next ones, in the slots of as many that this transaction has settled.
+    def take(self, count: int) -> list[Cleared]:
+        taken = [self._waiting.popleft() for _ in range(count)]
+        for one in taken:
+            one.message.address = one.address
+        return taken
+
+    def begin_marking(self, db: Connection, wanted: Sequence[Cleared], now: datetime) -> Cursor[Any]:
+        """Marks them, in the slots of as many that this transaction has settled. In a pipeline, it does not wait.
 
         Those that have changed stay in the outbox, to be checked afresh.
         """
-        studio, wanted = self.setup.definitions.studio, [self._waiting.popleft() for _ in range(count)]
+        studio = self.setup.definitions.studio
         given = [
             {
                 "id": one.message.id,
                 "address": one.address,
                 "blockable": one.address.lower() if self._channel.is_suppressible else None,
                 "campaign": one.message.campaign_id,
-                "state": state,
+                "state": self._states[one.message.id],
             }
-            for one, state in wanted
+            for one in wanted
         ]
         params = {"studio": studio.id, "revision": studio.revision, "provider": self.route.name, "now": now}
         params |= {"holds": self._holds, "lease": slots.LEASE, "wanted": as_json(given)}
-        rows = db.execute(_MARK, params, binary=True)
-        ids = {message_id for (message_id,) in rows.fetchall()}
-        if len(ids) < count:
+        return db.execute(_MARK, params, binary=True)
+
+    def finish_marking(self, marking: Cursor[Any], wanted: Sequence[Cleared], now: datetime) -> list[bool]:
+        """Returns whether each was marked."""
+        ids = {message_id for (message_id,) in marking.fetchall()}
+        if len(ids) < len(wanted):
             self._waiting.clear()
-        marked = [one for one, _ in wanted if one.message.id in ids]
-        for one in marked:
-            one.message.address = one.address
-            mark_sending(one.message, self.route.name, Room(count), now)
-        return marked
+        are_marked = [one.message.id in ids for one in wanted]
+        for one in compress(wanted, are_marked):
+            mark_sending(one.message, self.route.name, Room(len(wanted)), now)
+        return are_marked

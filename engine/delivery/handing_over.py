@@ -17,7 +17,8 @@ Send = Callable[[], SendOutcome | Steps[SendOutcome]]
 
 def hand_over(
     sender: Sender, setup: Setup, message: Message, body: Rendered, member: Member, now: datetime
-) -> Steps[SendOutcome]:
+) -> SendOutcome | Steps[SendOutcome]:
+    """Does what needs no provider. Nothing leaves until the first of the steps is taken."""
     if message.refusal:
         return SendOutcome("refused", message.refusal)
     definitions = setup.definitions
@@ -34,7 +35,18 @@ def hand_over(
         member.language,
         message.sender_name,
     )
-    if isinstance(sender, Smtp):
-        return (yield from sender.send_in_steps(outgoing))
+    return sender.send_in_steps(outgoing) if isinstance(sender, Smtp) else _in_one_step(sender, outgoing)
+
+
+def prepared(send: Send) -> Send:
+    """Calls `hand_over` now, to save time later. If that raises, it is left for the attempt to report."""
+    try:
+        steps = send()
+    except Exception:
+        return send
+    return lambda: steps
+
+
+def _in_one_step(sender: Sender, outgoing: OutgoingMessage) -> Steps[SendOutcome]:
     yield None
     return sender.send(outgoing)

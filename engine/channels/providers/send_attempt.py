@@ -57,6 +57,11 @@ class SendAttempt(Future[SendOutcome]):
                 self.set_result(_NO_ANSWER if self.has_written else _NOT_WRITTEN)
 
 
+def no_steps(result: T) -> Steps[T]:
+    yield from ()
+    return result
+
+
 def run_steps(steps: Steps[T]) -> T:
     """Takes all the steps, waiting wherever they do."""
     try:

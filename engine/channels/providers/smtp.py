@@ -22,7 +22,7 @@ from engine.channels.providers.inputs import (
     text_of_length,
 )
 from engine.channels.providers.mime import IMPOSSIBLE_DOMAIN, ascii_domain, serialise
-from engine.channels.providers.send_attempt import Steps, may_write, run_steps
+from engine.channels.providers.send_attempt import Steps, may_write, no_steps, run_steps
 from engine.channels.providers.smtp_pool import SmtpConnection, SmtpServer
 from engine.channels.providers.smtp_replies import CLOSING, read_failure_to_connect, read_refusal
 from engine.content.layout import Email, OutgoingMessage, compose
@@ -79,6 +79,7 @@ class Smtp(Provider):
     def send_in_steps(
         self, message: OutgoingMessage, headers: dict[str, str] | None = None
     ) -> Steps[SendOutcome]:
+        """Puts the email together at once. Nothing goes to the server until the first step is taken."""
         studio = message.definitions.studio
         email = compose(message, tracked=bool(message.member_id) and links_reach(self.host))
         if headers:
@@ -98,20 +99,12 @@ class Smtp(Provider):
             sender, to = ascii_domain(self.from_address), ascii_domain(to)
             reply_to = reply_to and ascii_domain(reply_to)
         except UnicodeError:
-            return IMPOSSIBLE_DOMAIN
+            return no_steps(IMPOSSIBLE_DOMAIN)
         data = serialise(email, email_id, name, sender, to, reply_to) + b".\r\n"
         server = SmtpServer(
             self.host, self.port, self.security, self.username, self.secret, self.may_be_private
         )
-        if (pooled := smtp_pool.take(server)) and (outcome := (yield from _offer(pooled, sender, to, data))):
-            return outcome
-        yield None
-        try:
-            fresh = SmtpConnection(server)
-        except (OSError, UnicodeError) as error:
-            return read_failure_to_connect(server, error)
-        dropped = SendOutcome("deferred", "The mail server closed the connection before it took the message.")
-        return (yield from _offer(fresh, sender, to, data)) or dropped
+        return _transmit(server, sender, to, data)
 
 
 class InstallationSmtp(Smtp):
@@ -139,6 +132,18 @@ def _installation_mail(smtp_url: str, public_url: str, mail_from: str | None) ->
         secret=unquote(url.password or ""),
         from_address=parseaddr(mail_from or "")[1] or default_address,
     )
+
+
+def _transmit(server: SmtpServer, sender: str, to: str, data: bytes) -> Steps[SendOutcome]:
+    if (pooled := smtp_pool.take(server)) and (outcome := (yield from _offer(pooled, sender, to, data))):
+        return outcome
+    yield None
+    try:
+        fresh = SmtpConnection(server)
+    except (OSError, UnicodeError) as error:
+        return read_failure_to_connect(server, error)
+    dropped = SendOutcome("deferred", "The mail server closed the connection before it took the message.")
+    return (yield from _offer(fresh, sender, to, data)) or dropped
 
 
 def _offer(connection: SmtpConnection, sender: str, to: str, data: bytes) -> Steps[SendOutcome | None]:

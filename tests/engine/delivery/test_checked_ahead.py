@@ -70,7 +70,7 @@ def test_a_change_after_the_check_counts(change, session, studio, sink, configur
         while not sender._ahead:
             sender._claim()
             sender._await_some()
-        assert last.id in [one.message.id for one, _ in sender._ahead._waiting]
+        assert last.id in [one.message.id for one in sender._ahead._waiting]
         CHANGES[change](session, last)
         session.commit()
         # It goes to the front, so that it is marked without another check.
