@@ -13,9 +13,10 @@ from engine.members.opt_outs import UNSUBSCRIBED
 from engine.models import Member, Message, Studio
 from engine.models.members import CONFIRM_BY
 
-UNCONFIRMED = "unconfirmed"
+UNCONFIRMED, AWAITING_DETAILS = "unconfirmed", "awaiting_details"
 CAP_PERIOD = timedelta(hours=24)
 _MOST_LATENESS = timedelta(hours=48)
+_DETAILS_FOLLOW = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ def judge(
         return Skip("too_late")
     is_answer = message.reply_id is not None
     if reason := why_unreachable(channel, member, message.purpose, suppressed, is_answer=is_answer):
+        if _details_may_follow(message, member, now):
+            return Postpone(member.created_at + _DETAILS_FOLLOW, AWAITING_DETAILS)
         until = _confirmation_deadline(message, member)
         return Postpone(until, UNCONFIRMED) if until and until > now else Skip(reason)
     is_marketing = message.purpose == "marketing"
@@ -61,6 +64,16 @@ def judge(
     if is_marketing and sum(sent_at > now - CAP_PERIOD for sent_at in counted) >= studio.daily_message_cap:
         return Skip("frequency_cap")
     return Clear(channel.address_of(member) or "")
+
+
+def is_only_an_id(member: Member) -> bool:
+    """Whether nothing has said who they are, as when a sale overtakes the event that introduces its buyer."""
+    return not (member.announced or member.email or member.phone or member.first_name or member.last_name)
+
+
+def _details_may_follow(message: Message, member: Member, now: datetime) -> bool:
+    is_recent = member.created_at <= now < member.created_at + _DETAILS_FOLLOW
+    return bool(is_recent and message.journey_id and not message.campaign_id and is_only_an_id(member))
 
 
 def _confirmation_deadline(message: Message, member: Member) -> datetime | None:

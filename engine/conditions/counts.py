@@ -13,12 +13,19 @@ _CLASSMATES = """SELECT FROM class_bookings c
       AND lower(btrim(coalesce(c.class_name, ''))) = lower(btrim(coalesce(bookings.class_name, '')))
       AND lower(btrim(coalesce(c.location, ''))) = lower(btrim(coalesce(bookings.location, '')))"""
 
+# The classes of which staff have said that nobody came.
+_SETTLED = """(starts_at, studio_id, lower(btrim(coalesce(class_name, ''))), lower(btrim(coalesce(location, '')))) IN (
+    SELECT (h.detail ->> 'starts_at')::timestamptz, h.studio_id, lower(btrim(coalesce(h.detail ->> 'class_name', ''))),
+           lower(btrim(coalesce(h.detail ->> 'location', '')))
+    FROM holds h WHERE h.kind = 'no_attendance' AND h.decision = 'released')"""
+
 # Marked as one, or not checked in to a class whose attendance is not in doubt.
 NO_SHOW = f"""state = 'booked' AND CASE
     WHEN no_show OR stamps ? 'no_show' THEN coalesce(starts_at <= m.now, true)
     WHEN starts_at <= m.now - interval '{NO_SHOW_AFTER.hours} hour' THEN
         EXISTS ({_CLASSMATES} AND c.state = 'attended' OFFSET 0)
-        OR NOT EXISTS ({_CLASSMATES} AND c.state = 'booked' OFFSET {FEWEST_BOOKINGS - 1}) END"""
+        OR NOT EXISTS ({_CLASSMATES} AND c.state = 'booked' OFFSET {FEWEST_BOOKINGS - 1})
+        OR {_SETTLED} END"""
 LATE_CANCEL = "state = 'cancelled' AND late_cancel"
 UPCOMING = "state = 'booked' AND starts_at > m.now"
 ACTIVE_MEMBERSHIP = "state = 'active' AND (ends_at IS NULL OR ends_at > m.now)"

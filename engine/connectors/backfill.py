@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from engine.connectors.errors import TryLater
 from engine.connectors.paging import store_page
+from engine.connectors.refused_triggers import offer_refused_triggers
 from engine.connectors.saving import connector_of, context_for, find_connection
 from engine.core import Conflict, Connection, counted, utcnow
 from engine.jobs.kinds import JobKind
@@ -64,6 +65,8 @@ class Backfill(JobKind):
         update_job(session, job, done=page.done, total=page.total, data=self.as_data())
         connection.backfill_cursor = page.cursor
         if page.cursor is None:
+            if not connection.backfilled_at:
+                offer_refused_triggers(session, connection, utcnow())
             connection.backfilled_at = utcnow()
         session.commit()
 

@@ -102,6 +102,7 @@ class Connector(SettingsModel):
     - `member.member_id` may give the studio's own id for them, as in its files, beside `id` or in its place.
     - `consent` and `booking.late_cancel`, which no sender of events can set, are taken as they are.
     - With `replaces`, the member's details only fill gaps, or replace those that it lists as earlier ones.
+    - `absorbs` is the id of another of the member's bookings, which has turned out to be the event's own.
     - `"history": True` keeps one from starting journeys. A backfill's never do.
     """
 

@@ -74,18 +74,17 @@ class Seats:
         yield self._event("booking.created" if was_cancelled else "booking.rescheduled", seat)
 
     def _join(self, seat: Seat, booking_id: str) -> Iterator[Json]:
-        """Later notices overtook a reschedule, and made a second booking. This moves their news to the first."""
+        """Later notices overtook a reschedule, and made a second booking. This makes it part of the first."""
         if seat.booking_id == booking_id:
             return
-        stray = self._event("booking.cancelled", seat)
+        stray_id = seat.booking_id
         for _ in range(_MOST_MOVES):
             seat.booking_id = booking_id
             self._save(seat, seat.state, seat.state_at)
             if not seat.moved_to or not (following := self.at_uid(seat.moved_to, seat.email)):
                 break
             seat = following
-        yield stray | {"occurred_at": seat.state_at, "history": True}
-        yield self._event("booking.rescheduled", seat) | {"occurred_at": seat.state_at}
+        yield self._event("booking.rescheduled", seat) | {"occurred_at": seat.state_at, "absorbs": stray_id}
         if seat.state not in ("booked", "moved"):
             # Its workflows have started already, for the second booking.
             yield self._event(f"booking.{seat.state}", seat) | {"occurred_at": seat.state_at, "history": True}

@@ -37,7 +37,7 @@ def check_event(given: Json, context: Context, default_id: str, default_time: da
     stated = {
         name: _as_sent(value)
         for name, value in given.items()
-        if name not in ("history", "consent", "replaces")
+        if name not in ("history", "consent", "replaces", "absorbs")
     }
     own_id, late_cancel = _take(stated, "member", "member_id"), _take(stated, "booking", "late_cancel")
     stated |= {"id": event_id, "occurred_at": given.get("occurred_at") or default_time}
@@ -57,8 +57,7 @@ def check_event(given: Json, context: Context, default_id: str, default_time: da
     if "replaces" in given:
         earlier = EventReader(context.definitions)
         event.payload["replaces"] = [earlier.details(details, ()) for details in given["replaces"]]
-    if "consent" in given:
-        event.payload["consent"] = given["consent"]
+    event.payload |= {name: given[name] for name in ("consent", "absorbs") if name in given}
     return Checked(event, bool(given.get("history")), reader.warnings)
 
 

@@ -14,6 +14,7 @@ from engine.connectors.notices import wake_connection
 from engine.connectors.saving import connector_of
 from engine.connectors.scrubbing import scrubbed
 from engine.core import Conflict, Invalid, printable, raw
+from engine.members.mentions import hashes_in
 from engine.models import Notice, SavedConnection, as_json, columns_of, fetch, plain, studio_id_of
 
 _LONGEST_ID = 150
@@ -111,12 +112,14 @@ def _row(connection: SavedConnection, connector: Connector, received: Received, 
     external_id = received.id or None
     if external_id and (len(external_id) > _LONGEST_ID or not external_id.isprintable()):
         external_id = sha256(external_id.encode(errors="surrogatepass")).hexdigest()
+    body = scrubbed(received.body, connector.private_keys)
     return plain(Notice)(
         studio_id=connection.studio_id,
         connection=connection.key,
         external_id=external_id,
         type=printable(received.type, 100),
-        body=scrubbed(received.body, connector.private_keys),
+        body=body,
+        hashes=hashes_in(body),
         occurred_at=received.occurred_at,
         received_at=now,
         due_at=now,

@@ -16,6 +16,7 @@ from engine.connectors.errors import Ignored, Unmapped
 from engine.connectors.mappings import IGNORE, Mapping, as_text, pointer_under
 from engine.connectors.reading import words_of
 from engine.connectors.scrubbing import scrubbed
+from engine.connectors.unnumbered_packs import number_pack
 from engine.core import Invalid
 from engine.core.input_limits import check_form_size
 from engine.events.parsing import MAX_EVENTS, read_json
@@ -78,6 +79,9 @@ class AnyWebhook(Connector):
         events = [mapping.event_from(notice.body, context.definitions, digest) for mapping in fitting]
         if not notice.id and _is_repeat(notice, events[0], context):
             raise Ignored("It repeats the last notice about this member.")
+        for mapping, event in zip(fitting, events, strict=True):
+            if "package" in event and not mapping.values.get("package.id"):
+                number_pack(event, digest, notice.received_at, context)
         return events
 
 

@@ -12,6 +12,7 @@ from itertools import chain, islice
 
 from bs4 import UnicodeDammit
 
+from engine.core.errors import Invalid
 from engine.core.spreadsheets import MAX_COLUMNS, MEGABYTE, unreadable
 from engine.core.text import quoted
 from engine.core.workbooks import DAMAGED, SIGNATURES, workbook_sheets
@@ -25,6 +26,8 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _SPAN = re.compile(r"[0-9]{1,5}")
 # Any character beyond ASCII, but for the two bytes that are also É and an apostrophe in Windows-1252.
 _UTF8_LETTER = re.compile(rb"(?!\xc9\x92)[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}")
+# What other encodings look like when read as Windows-1252: “Анна” becomes “Àííà”, and a Mac's “José” “JosŽ”.
+_GARBLED = re.compile(r"\b[À-ÖØ-öø-ÿ]{4,}\b|[a-z][ŠŽŸ‡ˆ]")
 _END = "\ud800"  # no decoded text holds it
 
 # Its warning about bytes that it could not decode would only repeat our refusal.
@@ -54,6 +57,8 @@ def _text_of(data: bytes, named: str | None) -> str:
     for passed_over, _ in decoded.tried_encodings[:-1]:
         if named or passed_over != "utf-8" or _UTF8_LETTER.search(data):
             _refuse_damage(data, passed_over)
+    if not named and decoded.original_encoding == "windows-1252" and (garbled := _GARBLED.search(text)):
+        raise _garbled(text[: garbled.end()], "windows-1252")
     return text
 
 
@@ -66,13 +71,17 @@ def _refuse_damage(data: bytes, encoding: str) -> None:
     try:
         data.decode(encoding)
     except UnicodeDecodeError as error:
-        read = error.object[: error.end].decode(encoding, "replace")
-        line, place = max(map(read.count, "\r\n")) + 1, read[-30:].splitlines()[-1]
-        raise unreadable(
-            f"Line {line:,} is not {encoding.upper()} text, at {quoted(place)}. The file is damaged or in another "
-            "encoding, so names could come out garbled. Export it again, or open it in a spreadsheet, check its "
-            "accents and save it as “CSV UTF-8”."
-        ) from None
+        raise _garbled(error.object[: error.end].decode(encoding, "replace"), encoding) from None
+
+
+def _garbled(read: str, encoding: str) -> Invalid:
+    """The refusal of a file whose text goes wrong at the end of `read`."""
+    line, place = max(map(read.count, "\r\n")) + 1, read[-30:].splitlines()[-1]
+    return unreadable(
+        f"Line {line:,} is not {encoding.upper()} text, at {quoted(place)}. The file is damaged or in another "
+        "encoding, so names could come out garbled. Export it again, or open it in a spreadsheet, check its "
+        "accents and save it as “CSV UTF-8”."
+    )
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -20,6 +20,7 @@ _REASONS = {
     **HOLD_REASONS,
     "paused": "Held while its workflow or journey is paused.",
     "unconfirmed": "Held until they confirm their sign-up by email. It is skipped if their link expires first.",
+    "awaiting_details": "Held for up to five minutes, as only their ID has arrived so far.",
     "quiet_hours": "Held until quiet hours end.",
 }
 _PROMPTLY = timedelta(seconds=30)

@@ -8,7 +8,8 @@ from engine.core import Connection
 from engine.models import NO_STUDIO, OutboxRow
 
 # An SQL condition on a message that was offered to its provider, and waits for another attempt.
-AWAITS_RETRY = "status = 'queued' AND send_at IS NOT NULL AND reason <> 'quiet_hours'"
+AWAITS_RETRY = """status = 'queued' AND send_at IS NOT NULL
+    AND reason NOT IN ('quiet_hours', 'unconfirmed', 'awaiting_details')"""
 
 # A tenth of the time that the trouble has lasted, within these bounds, before one message tries again.
 _DELAYS = {

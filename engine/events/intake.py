@@ -1,6 +1,6 @@
 """Stores events in the log and queues them for their members, or notes a refused request. The caller commits."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -58,10 +58,12 @@ def accept(
     source: str = "api",
     history: bool = False,
     clock: Clock = utcnow,
+    screen: Callable[[Sequence[NewEvent], bool], Sequence[NewEvent]] | None = None,
 ) -> IntakeResult:
     """Logs and queues the events whose ids are new, and creates the members that they name.
 
-    An event whose member is in doubt waits for staff, and counts as accepted.
+    An event whose member is in doubt waits for staff, and counts as accepted. `screen` is given the events and
+    whether all their members exist, and returns those to store. The others count as duplicates.
     """
     db, studio_id = raw(session), studio_id_of(session)
     # The studio's batches wait for this lock, so a frozen web process must lose it.
@@ -73,12 +75,15 @@ def accept(
         prepare=True,
     )
     now = clock()
-    fresh = _without_repeated_ids(events)
+    fresh: Sequence[NewEvent] = _without_repeated_ids(events)
     sales = lock_sales(db, studio_id, fresh)
     keys = find_named(db, studio_id, {event.member for event in fresh})
     doubts: list[Doubt] = []
     copies: list[tuple[NewEvent, UUID]] = []
-    if all(event.member in keys for event in fresh):
+    all_known = all(event.member in keys for event in fresh)
+    if screen:
+        fresh = screen(fresh, all_known)
+    if all_known:
         matched = [(event, keys[event.member]) for event in fresh]
     else:
         matched, doubts = match_events(db, studio_id, fresh, keys, now)

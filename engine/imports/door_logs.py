@@ -2,19 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 from uuid import UUID
-from zoneinfo import ZoneInfo
 
-from engine.core import fold
+from engine.events.door_entries import NEAR, WALK_IN, is_another_class, is_for_class, may_have_come
 from engine.events.record_matching import RecordMatcher, is_whole_day
 from engine.imports.reading import ParsedRow
-from engine.imports.records import WALK_IN
 from engine.models import Json
 
-# How early someone comes for a class, how long one without an end lasts, and how soon a second entry is no new visit.
-_NEAR = timedelta(hours=1)
 # Bounds the work for a shared walk-in account.
 _MOST_COMPARED = 50
 
@@ -57,8 +53,10 @@ class Visits:
         is_a_day = is_whole_day(at, self._zone)
         classes = (one for one in nearby if WALK_IN not in one.stamps)
         entries = (one for one in nearby if WALK_IN in one.stamps and not is_a_day)
-        found = next((one for one in classes if _is_for(at, one.starts_at, one.ends_at, self._zone)), None)
-        if found := found or next((one for one in entries if abs(one.starts_at - at) < _NEAR), None):
+        found = next(
+            (one for one in classes if is_for_class(at, one.starts_at, one.ends_at, self._zone)), None
+        )
+        if found := found or next((one for one in entries if abs(one.starts_at - at) < NEAR), None):
             came_at = found.checked_in_at or (found.starts_at if is_a_day else at)
             row.record = {"id": found.external_id, "state": "attended", "checked_in_at": came_at}
             row.is_same_visit = True
@@ -68,7 +66,9 @@ class Visits:
         """The row is a class's booking: it takes the place of the door entry for that class."""
         start, end = stated["starts_at"], stated.get("ends_at")
         entries = (one for one in nearby if WALK_IN in one.stamps)
-        if found := next((one for one in entries if _is_for(one.starts_at, start, end, self._zone)), None):
+        if found := next(
+            (one for one in entries if is_for_class(one.starts_at, start, end, self._zone)), None
+        ):
             stated["id"] = stated.get("id") or self._matcher.made_up_id(member_id, stated)
             stated["state"] = "attended"
             self._matcher.by_id.pop((member_id, found.external_id), None)
@@ -82,26 +82,9 @@ class Visits:
             booking
             for other_day in (day - 1, day, day + 1)
             for booking in self._by_day.get((member_id, other_day), [])[-_MOST_COMPARED:]
-            if _may_have_come(booking) and not _contradicts(booking, stated)
+            if may_have_come(booking) and not is_another_class(booking, stated.get("class_name"))
         ]
         return sorted(found, key=lambda booking: (abs(booking.starts_at - at), booking.external_id))
 
     def _day(self, moment: datetime) -> int:
         return moment.astimezone(self._zone).toordinal()
-
-
-def _is_for(came_at: datetime, start: datetime, end: datetime | None, zone: ZoneInfo) -> bool:
-    if is_whole_day(came_at, zone) or is_whole_day(start, zone):
-        return came_at.astimezone(zone).date() == start.astimezone(zone).date()
-    return start - _NEAR <= came_at < (end or start + _NEAR)
-
-
-def _may_have_come(booking: Any) -> bool:
-    is_no_show = booking.no_show or "no_show" in booking.stamps
-    return bool(booking.state == "attended" or (booking.state == "booked" and not is_no_show))
-
-
-def _contradicts(booking: Any, stated: Json) -> bool:
-    """Locations are not compared: a door system has its own names for them, and nobody is at two in one hour."""
-    given, held = stated.get("class_name"), booking.class_name
-    return bool(given and held and fold(given) != fold(held))

@@ -64,6 +64,13 @@ class MemberMatcher:
             self.sharing[row.number] = [members[holder.id] for holder in holders[fold(row.member["email"])]]
         return [(row, members[key] if key else None) for row, key in matches]
 
+    def keep_only(self, matches: list[tuple[ParsedRow, Member | None]]) -> None:
+        """Forgets the new members whom none of these rows is about."""
+        unwanted = self.new.keys() - {member.id for _, member in matches if member}
+        self.new = {key: member for key, member in self.new.items() if key not in unwanted}
+        for own in self.sharing.values():
+            own[:] = [member for member in own if member.id not in unwanted]
+
     def _add(self, external_id: str | None) -> UUID:
         member = new_member(self.studio_id, external_id, self.now)
         self.new[member.id] = member

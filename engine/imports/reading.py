@@ -13,13 +13,13 @@ from zoneinfo import ZoneInfo
 from engine.core import fold, quoted, values
 from engine.core.languages import language_tag
 from engine.core.spreadsheets import EMPTY, trimmed, unguarded
+from engine.events.door_entries import WALK_IN
 from engine.events.record_matching import is_whole_day
 from engine.imports import cells, dates, phones, words
 from engine.imports.cells import read_number
 from engine.imports.consent_columns import ConsentColumn
 from engine.imports.mapping import Mapping, columns_by_field, is_own_reference
 from engine.imports.options import Options
-from engine.imports.records import WALK_IN
 from engine.imports.targets import KINDS, Target
 from engine.imports.unit_prices import UNIT, apply_quantity
 from engine.members.attributes import CUSTOM_CONVERTERS, MEMBER_ATTRIBUTES

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from engine.core import Connection, listed
+from engine.events.door_entries import WALK_IN
 from engine.events.record_matching import NEEDED, RecordMatcher
 from engine.imports.connected_records import (
     keep_partial_refund,
@@ -18,7 +19,7 @@ from engine.imports.door_logs import Visits
 from engine.imports.early_returns import settle_early_returns, split_early_returns
 from engine.imports.precedence import Precedence
 from engine.imports.reading import ParsedRow
-from engine.imports.records import WALK_IN, write_record
+from engine.imports.records import write_record
 from engine.imports.returns import Returns
 from engine.imports.sale_lines import Match, as_orders
 from engine.members.attributes import MEMBER_ATTRIBUTES, RECORD_ATTRIBUTES

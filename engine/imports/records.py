@@ -5,15 +5,13 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from engine.core import DAY
+from engine.events.door_entries import WALK_IN
 from engine.events.record_matching import ROW_STAMP, is_whole_day
 from engine.events.record_states import BEGAN_AT, FIRST_STATES, settle_late_cancel
 from engine.imports.precedence import Precedence
 from engine.imports.returns import has_returns, taken_off
 from engine.members.attributes import STATED
 from engine.models import Json
-
-# A key of a row, and a stamp of its booking, whose start is only its check-in, as in a door log.
-WALK_IN = "walk_in"
 
 _REACHED_AT = {
     ("booking", "attended"): "checked_in_at",

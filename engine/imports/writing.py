@@ -15,6 +15,7 @@ from engine.core.values import START_OF_TIME
 from engine.events.record_matching import ROW_STAMP, fingerprint
 from engine.events.record_states import BEGAN_AT
 from engine.imports.change_events import ChangeEvents
+from engine.imports.erased_rows import leave_out_erased
 from engine.imports.matching import MatchCache, MemberMatcher
 from engine.imports.members import fill_in_member, resolve_status, write_consent, write_member, write_status
 from engine.imports.options import Counts, RowProblem
@@ -67,7 +68,11 @@ class PartWriter:
             else:
                 resolve_state(kind, row.record, default_state, precedence.as_of)
         matcher = MemberMatcher(self.db, self.studio.id, now)
-        matches = matcher.match([row for row in rows if not row.rejection], match_cache)
+        found = matcher.match([row for row in rows if not row.rejection], match_cache)
+        matches = leave_out_erased(self.db, self.studio.id, kind, found, matcher.new)
+        if len(matches) < len(found):
+            self.counts.unchanged += len(found) - len(matches)
+            matcher.keep_only(matches)
         self.new_members = matcher.new
         matched = [(row, member) for row, member in matches if member]
         known = {member.id for _, member in matched} | {m.id for own in matcher.sharing.values() for m in own}

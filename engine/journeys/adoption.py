@@ -26,6 +26,7 @@ from engine.journeys.batch import Batch
 from engine.journeys.batched_queries import BatchedQuery
 from engine.journeys.member_state import MemberState
 from engine.journeys.record_renaming import Renaming, retire_ids
+from engine.journeys.same_booking import door_entry_for, forget_booking
 from engine.members.attributes import STATED
 from engine.models import RECORD_MODELS, Event, as_json, fetch
 
@@ -40,6 +41,10 @@ _NEARBY = {
 
 async def apply_with_adoption(state: MemberState, event: Event, kind: str, record: Any) -> str | None:
     """Does as `apply_to_record`. If the event makes the record recognisable, it replaces the imported one."""
+    # A backtest has no evidence, and no second booking either: the log has its events under the one id.
+    if "absorbs" in event.payload and state.batch.evidence:
+        forget_booking(state, stray := event.payload["absorbs"], record.external_id)
+        await _rename(state, Renaming(record.member_id, kind, stray, record.external_id))
     earlier: list[Event] = []
     if event.undated and kind == "booking" and is_settled(record):
         for wanted in ("booking.attended", "booking.cancelled"):
@@ -85,7 +90,7 @@ async def _imported_match(state: MemberState, event: Event, kind: str, live: Any
         matcher = RecordMatcher(kind, [one for one in candidates if (one.state in _ENDED) == ended], zone)
         if imported := matcher.pair([(live.member_id, stated)])[0]:
             return imported
-    return None
+    return await door_entry_for(state, live) if kind == "booking" else None
 
 
 def _is_new_purchase(kind: str, imported: Any, live: Any, event: Event) -> bool:

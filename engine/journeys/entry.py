@@ -5,6 +5,7 @@ from engine.journeys.advancing import advance, end
 from engine.journeys.history_waits import note_early_entry
 from engine.journeys.member_state import MemberState
 from engine.journeys.undoing import note_started
+from engine.journeys.unknown_past import rests_on_unknown_past
 from engine.models import WHOLE, Event, Journey, Json, Refusal, plain
 from engine.workflows.journey_state import EventRef, JourneyState
 from engine.workflows.setup import LiveWorkflow
@@ -37,6 +38,8 @@ async def _try_entry(state: MemberState, workflow: LiveWorkflow, event: Event) -
         detail = {"saw": saw}
         if not holds:
             return _refuse(state, workflow, event, "condition", detail)
+    if (detail or settings.trigger.segment) and await rests_on_unknown_past(state, settings.trigger):
+        return _refuse(state, workflow, event, "unknown_past")
     if workflow.key in event.ancestry or len(event.ancestry) >= LONGEST_CHAIN:
         reason = "loop" if workflow.key in event.ancestry else "chain_too_long"
         return _refuse(state, workflow, event, reason, {"ancestry": event.ancestry})

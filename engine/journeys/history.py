@@ -66,6 +66,7 @@ SKIP_REASONS = {
 # Refusal.reason
 REFUSALS = {
     "condition": "the trigger's condition was not met",  # detail: saw
+    "unknown_past": "the trigger counts their visits, and those from before the connection have not been imported",
     "already_entered": "they have been through this workflow, which runs once",
     "booking_enrolled": "staff had already enrolled this booking, from an import",
     "in_progress": "they were already in this workflow",

@@ -16,7 +16,7 @@ from engine.journeys.holds.base import DROPPED
 from engine.journeys.holds.check_in_waits import LONGEST
 from engine.journeys.holds.loading_history import LOADING_HISTORY
 from engine.journeys.member_state import MemberState
-from engine.models import Hold, Json
+from engine.models import Definitions, Hold, Json
 from engine.workflows.steps.base import Exit, Park
 from engine.workflows.steps.branching import Conditional
 
@@ -35,7 +35,9 @@ def note_early_entry(state: MemberState, active: ActiveJourney) -> None:
 async def wait_for_history(state: MemberState, active: ActiveJourney) -> Park | Exit | None:
     """Returns what the journey does in place of its step, or None if the step may run."""
     step, entered_early = active.node.step, ENTERED_EARLY in active.memory.visit
-    if not entered_early and not (isinstance(step, Conditional) and _reads_past(state, step.condition)):
+    if not entered_early and not (
+        isinstance(step, Conditional) and reads_past(step.condition, state.definitions)
+    ):
         return None
     is_brief = not entered_early and active.graph.settings.purpose == "service"
     waited = state.now - active.journey.reached_at
@@ -79,11 +81,11 @@ def _trigger_conditions(state: MemberState, active: ActiveJourney) -> list[Json]
     """Those that let the member in and that read their past: the trigger's own, and its segment's."""
     trigger = active.graph.settings.trigger
     conditions = trigger.condition, state.studio.setup.watched_segments.get(trigger.segment or "")
-    return [condition for condition in conditions if condition and _reads_past(state, condition)]
+    return [condition for condition in conditions if condition and reads_past(condition, state.definitions)]
 
 
-def _reads_past(state: MemberState, condition: Json) -> bool:
-    read = compiled(condition, state.definitions)
+def reads_past(condition: Json, definitions: Definitions) -> bool:
+    read = compiled(condition, definitions)
     return bool(read.tables or read.columns & _PAST_COLUMNS)
 
 

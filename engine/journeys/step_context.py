@@ -5,7 +5,13 @@ from typing import Any, cast
 
 from engine.channels.email import EMAIL
 from engine.channels.registry import CHANNELS
-from engine.channels.rules import UNCONFIRMED, expiry_after_lateness, sending_window
+from engine.channels.rules import (
+    AWAITING_DETAILS,
+    UNCONFIRMED,
+    expiry_after_lateness,
+    is_only_an_id,
+    sending_window,
+)
 from engine.conditions.facts import Facts
 from engine.conditions.queries import Verdict
 from engine.content.location_details import sender_name
@@ -163,7 +169,9 @@ class BatchStepContext:
             self.active.message, self.journey.message_id = message, message.id
             if reaches_member:
                 self.state.studio.tally.note_message(self.member, self.now, self.active)
-        elif message.reason == UNCONFIRMED and not self.member.is_unconfirmed:
+        elif (message.reason == UNCONFIRMED and not self.member.is_unconfirmed) or (
+            message.reason == AWAITING_DETAILS and not is_only_an_id(self.member)
+        ):
             message.send_at, message.reason = self.now, None
         elif message.reason == "quiet_hours":
             # The member's zone may have changed.

@@ -30,6 +30,11 @@ class KnownAs(NamedTuple):
         )
 
 
+def known_by_number(phone: str, name: Name) -> KnownAs:
+    """For a file's rows that have neither an id nor an email address."""
+    return KnownAs("phone", phone, name)
+
+
 def note_erased(
     db: Connection, studio_id: UUID, ids: Iterable[KnownAs], erased_at: datetime, *, unsubscribed: bool
 ) -> None:
@@ -46,6 +51,14 @@ def note_erased(
     insert_all(db, rows, _KEEP_LATEST)
 
 
+def note_opt_out(db: Connection, erased: ErasedId) -> None:
+    """Remembers an opt-out that came after the erasure, for the day that they come back."""
+    db.execute(
+        "UPDATE erased_ids SET unsubscribed = true WHERE (studio_id, digest, name_digest) = (%s, %s, %s)",
+        [erased.studio_id, erased.digest, erased.name_digest],
+    )
+
+
 def has_erased(db: Connection, studio_id: UUID) -> bool:
     return bool(db.execute("SELECT FROM erased_ids WHERE studio_id = %s LIMIT 1", [studio_id]).rowcount)
 
@@ -56,7 +69,7 @@ def find_erased(db: Connection, studio_id: UUID, ids: Collection[KnownAs]) -> di
     for one in ids:
         digest, name = one.digests(studio_id)
         wanted[digest].append((one, name))
-    query = "WHERE studio_id = %s AND digest = ANY(%b::text[]) ORDER BY erased_at"
+    query = "WHERE studio_id = %s AND digest = ANY(%b::text[]) ORDER BY erased_at, unsubscribed"
     return {
         one: row
         for row in fetch(db, ErasedId, query, [studio_id, list(wanted)])

@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from uuid import UUID
 
-from sqlalchemy import ForeignKeyConstraint, Index, Text, text
+from sqlalchemy import ARRAY, ForeignKeyConstraint, Index, Integer, Text, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from engine.models.base import CreatedAt, Id, Json, JsonObject, StudioOwned, TextList, in_studio, new_id
@@ -92,6 +92,8 @@ class Notice(StudioOwned):
     attempts: Mapped[int] = mapped_column(default=0)
     detail: Mapped[str | None]  # why it has this status, or what was left out of its events
     event_ids: Mapped[TextList]  # as in `Event.external_id`
+    # Of whom the body may name; see engine.members.mentions. Without them, erasure has to search the body.
+    hashes: Mapped[list[int] | None] = mapped_column(ARRAY(Integer))
 
 
 class Memo(StudioOwned):

@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 
 from engine.core import raw
 from engine.members.identities import FORMER_EMAIL, identities_of
+from engine.members.mentions import mentions
 from engine.models import Member
-from engine.services.connection_data import mentions
 
 _MOST_SEARCHED = 200  # the latest of each connection and status
 _MOST_SHOWN = 3

@@ -1,6 +1,5 @@
 """What connections hold about people: finding it for an export, erasing it, and forgetting it in time."""
 
-import re
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -10,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from engine.core import raw
 from engine.core.settings import settings
+from engine.members.mentions import hashes_of, mentions
 from engine.models import CONNECTION_SOURCE, Json, Member, SavedConnection, studio_id_of
 
 # How long a notice is kept: once it has been dealt with, and while it may still be retried or replayed.
@@ -18,8 +18,6 @@ _ERASED = "It was erased with the member that it was about."
 _OF_EVENTS = f"""event_ids && ARRAY(
     SELECT external_id FROM events WHERE (member_id, studio_id) = (%(member)s, %(studio)s)
     AND starts_with(source, '{CONNECTION_SOURCE}'))"""
-# In JSON text, what comes before a person's id: `"clientId": ` or `"customer": {"id": `.
-_PERSON_KEY = r'(client|customer|member|user|contact|person|previous)(_?(unique)?_?id)?": (\{"id": )?'
 
 
 def lock_connection(session: Session, key: str, *, wait: bool = True) -> bool:
@@ -68,11 +66,16 @@ def erase_from_connections(session: Session, member: Member, addresses: list[str
         "SELECT external_id FROM identities WHERE (member_id, studio_id) = (%(member)s, %(studio)s)", params
     )
     ids = [one for one in (member.external_id, *(one for (one,) in identities)) if one]
-    params |= {"pattern": mentions(ids, addresses), "names": [*ids, *addresses]}
+    params |= {
+        "pattern": mentions(ids, addresses),
+        "hashes": hashes_of(ids, addresses),
+        "names": [*ids, *addresses],
+    }
     db.execute(
-        f"""UPDATE notices SET body = NULL, detail = %(erased)s, due_at = NULL, event_ids = '{{}}',
+        f"""UPDATE notices SET body = NULL, hashes = NULL, detail = %(erased)s, due_at = NULL, event_ids = '{{}}',
                 status = CASE status WHEN 'translated' THEN status ELSE 'ignored' END
-            WHERE studio_id = %(studio)s AND body IS NOT NULL AND ({_OF_EVENTS} OR body::text ~* %(pattern)s)""",
+            WHERE studio_id = %(studio)s AND body IS NOT NULL AND ({_OF_EVENTS} OR
+                CASE WHEN (hashes && %(hashes)s::int[]) IS NOT FALSE THEN body::text ~* %(pattern)s END)""",
         params,
     )
     db.execute("DELETE FROM memos WHERE about = ANY(%(names)s) AND studio_id = %(studio)s", params)
@@ -81,18 +84,10 @@ def erase_from_connections(session: Session, member: Member, addresses: list[str
 def erase_notices(session: Session, notice_ids: list[UUID]) -> None:
     """Empties notices that have come about a member who was erased."""
     raw(session).execute(
-        """UPDATE notices SET body = NULL, detail = 'It is about a member who was erased.', event_ids = '{}',
-           status = 'ignored' WHERE studio_id = %s AND id = ANY(%b::uuid[])""",
+        """UPDATE notices SET body = NULL, hashes = NULL, detail = 'It is about a member who was erased.',
+           event_ids = '{}', status = 'ignored' WHERE studio_id = %s AND id = ANY(%b::uuid[])""",
         [studio_id_of(session), notice_ids],
     )
-
-
-def mentions(ids: list[str], addresses: list[str]) -> str | None:
-    """A pattern for JSON text with one of the addresses, or with one of the ids under a key that names a person."""
-    emails = [rf"(?<![\w.+-]){re.escape(one)}(?![\w-]|\.\w)" for one in addresses if "@" in one]
-    numbers = ["[ ().-]*".join(one[-9:].lstrip("+")) + r"(?!\d)" for one in addresses if "@" not in one]
-    keyed = [rf'{_PERSON_KEY}"?{re.escape(one)}"?[,}}]' for one in ids]
-    return "|".join([*emails, *numbers, *keyed]) or None
 
 
 def forget_old_notices(session: Session, now: datetime) -> None:

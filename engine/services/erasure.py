@@ -11,7 +11,7 @@ from engine.core import Conflict, Connection, Lock, lock_studio, quoted, raw
 from engine.delivery.replies import erase_replies
 from engine.journeys.counters.recounts import uncount_member
 from engine.members.decisions import has_withdrawn_texts
-from engine.members.erased import KnownAs, note_erased
+from engine.members.erased import KnownAs, known_by_number, note_erased
 from engine.members.identities import FORMER_EMAIL, OWN, identities_of
 from engine.members.names import Name
 from engine.members.opt_outs import standing_opt_outs
@@ -90,9 +90,10 @@ def _ids_of(session: Session, member: Member) -> list[KnownAs]:
     name = Name.of(member.first_name, member.last_name)
     ids = [(OWN, member.external_id), (FORMER_EMAIL, member.email and member.email.lower())]
     ids += [(one.source, one.external_id) for one in identities_of(session, member)]
-    return [
+    known = [
         KnownAs(source, id, name if source in (OWN, FORMER_EMAIL) else Name()) for source, id in ids if id
     ]
+    return [*known, known_by_number(member.phone, name)] if member.phone else known
 
 
 def _own_opt_outs(db: Connection, member: Member, now: datetime) -> list[tuple[str, str, datetime]]:

@@ -123,10 +123,10 @@ def _busy_connection(session):
     """Gives the demo's connection a month of a large studio's notices. Returns the id of a used one."""
     [(used,)] = raw(session).execute("SELECT id FROM notices WHERE status = 'translated' LIMIT 1")
     raw(session).execute(
-        """INSERT INTO notices (studio_id, id, connection, type, body, received_at, status, attempts, event_ids)
+        """INSERT INTO notices (studio_id, id, connection, type, body, received_at, status, attempts, event_ids, hashes)
            SELECT studio_id, (lpad(to_hex(n), 12, '0') || right(md5(n::text), 20))::uuid, connection,
                'type-' || n %% 20, body, received_at,
-               CASE n %% 100 WHEN 0 THEN 'failed' WHEN 1 THEN 'unmapped' ELSE status END, 1, '{}'
+               CASE n %% 100 WHEN 0 THEN 'failed' WHEN 1 THEN 'unmapped' ELSE status END, 1, '{}', hashes
            FROM notices, generate_series(1, 300000) n WHERE id = %s""",
         [used],
     )

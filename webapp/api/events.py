@@ -8,8 +8,9 @@ from flask import g
 from pydantic import Field
 
 from engine.core import Invalid, Problem, utcnow
-from engine.events.intake import accept, note_refusal
+from engine.events.intake import note_refusal
 from engine.events.parsing import parse_events
+from engine.events.posted import accept_posted
 from engine.members.identities import names_of_members
 from engine.models import Event, Json, UnmatchedEvent, count_rows, first_rows, get_row, matching
 from engine.reports.event_outcome import STATES, EventOutcome, effects_of, outcomes_of
@@ -27,8 +28,10 @@ class Intake(Query):
 
 class Receipt(Answer):
     accepted: int
-    duplicates: int = Field(description="Events whose `id` had been seen before. They are ignored.")
-    warnings: list[Problem] = Field(description="Values that were left out. Their events still count.")
+    duplicates: int = Field(
+        description="Ignored: their `id` had been seen before, or their member was erased."
+    )
+    warnings: list[Problem] = Field(description="What was left out. An event counts without a bad value.")
 
 
 @blueprint.call("POST", "/events", 202, body_schema="Events")
@@ -44,8 +47,8 @@ def send_events(query: Intake) -> Receipt:
         note_refusal(session(), error)
         session().commit()
         raise
-    accepted, duplicates = accept(session(), events, history=query.history)
-    return Receipt(accepted=accepted, duplicates=duplicates, warnings=warnings)
+    result, left_out = accept_posted(session(), events, history=query.history, is_list=isinstance(body, list))
+    return Receipt(accepted=result.accepted, duplicates=result.duplicates, warnings=[*warnings, *left_out])
 
 
 class WorkflowOutcome(Answer):

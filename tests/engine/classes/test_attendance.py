@@ -73,7 +73,10 @@ def test_a_check_in_that_arrives_after_the_page_opened_is_kept(desk, staff, star
 @pytest.mark.parametrize(("outcome", "told"), [("nobody_came", ["ana", "ben", "cy"]), ("did_not_run", [])])
 def test_staff_settle_a_class_once(desk, api, staff, start_class, seconds, outcome, told):
     path = start_class(seconds)
+    no_shows = {"if": {"field": "no_shows.count", "operator": "eq", "value": 1}}
+    assert api("POST /members/count", no_shows)["count"] == 0
     assert staff.post(f"{staff.home}{path}/settle/{outcome}").status_code == 303
+    assert api("POST /members/count", no_shows)["count"] == len(told)
     assert api(f"GET {path}")["attendance"] == outcome
     assert "Sam Staff has already" in str(api(f"POST {path}/settle", {"outcome": "nobody_came"}, 409))
     assert missed(desk) == told

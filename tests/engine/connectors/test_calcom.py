@@ -6,10 +6,11 @@ import pytest
 from sqlalchemy import select
 
 from engine.core import utcnow
-from engine.models import Booking, Message, Order
+from engine.models import Booking, Journey, Message, Order
 from engine.services.erasure import erase_member
 from engine.workflows.recipes import recipes
 from tests.support.connections import Connected
+from tests.support.story import before_class, email, flow
 
 NOW = utcnow().replace(microsecond=0)
 ANA = {"name": "Ana Silva", "email": "ana@example.com", "timeZone": "Europe/London"}
@@ -98,10 +99,20 @@ def test_a_chain_of_reschedules_is_one_booking_in_any_order(cal, is_cancelled):
         for trigger, payload, sent in (story[index] for index in order):
             cal.post({"triggerEvent": trigger, "createdAt": at(sent).isoformat(), "payload": payload}, signed)
     cal.work()
-    first = [one for one in cal.bookings() if one.external_id.startswith("a")]
     state = "cancelled" if is_cancelled else "booked"
-    assert [(one.state, one.starts_at) for one in first] == [(state, at(72))] * (number + 1)
-    assert all(one.state == "cancelled" for one in cal.bookings() if one not in first)
+    assert [(one.state, one.starts_at) for one in cal.bookings()] == [(state, at(72))] * (number + 1)
+
+
+def test_reschedules_that_arrive_backwards_one_by_one_leave_one_booking_and_one_reminder(cal, desk):
+    desk.publish(flow("booking.created", before_class(hours=2), email("Soon"), purpose="service"))
+    cal.tell("BOOKING_CREATED", booking("a", 24), -4)
+    cal.tell("BOOKING_CANCELLED", booking("b", 48), -2.5)
+    cal.tell("BOOKING_RESCHEDULED", booking("c", 72, rescheduleUid="b"), -2)
+    cal.tell("BOOKING_RESCHEDULED", booking("b", 48, rescheduleUid="a"), -3)
+    assert [(one.external_id, one.state, one.starts_at) for one in cal.bookings()] == [
+        ("a", "booked", at(72))
+    ]
+    assert [one.wake_at for one in desk.all(Journey, ended_at=None)] == [at(70)]
 
 
 def test_seats_are_followed_one_by_one(cal):

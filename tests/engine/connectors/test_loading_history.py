@@ -7,7 +7,7 @@ import pytest
 from engine.connectors.backfill import start_backfill
 from engine.core import utcnow
 from engine.models import Hold, Journey, Message
-from tests.support.story import compare, email, flow, split
+from tests.support.story import compare, email, flow, split, wait_for
 
 FIRST = compare("bookings.count", "eq", 1, state="attended")
 ANA, BEN = ({"id": name, "email": f"{name}@example.com"} for name in ("ana", "ben"))
@@ -53,6 +53,21 @@ def test_a_regular_is_not_taken_for_a_newcomer_and_service_goes_at_once(gym, des
         *(("ben", subject) for subject in ("First", "New", "Receipt", "Welcome")),
     ]
     assert sorted(one.reason for one in desk.all(Journey) if one.reason) == ["history_differs", "not_new"]
+
+
+def test_a_trigger_that_was_false_for_want_of_history_is_offered_again(gym, desk, vendor, loading):
+    cy = {"id": "cy", "email": "cyd@example.com"}
+    vendor.pages[0].append(came(cy, "old", 700))
+    second = {"event": "booking.attended", "if": compare("member.visits", "eq", 2)}
+    steps = email("Second"), wait_for("booking.attended", "Third", max_wait={"days": 9}, same_record=False)
+    desk.publish(flow(second, *steps, exit_on=[{"event": "custom.complained"}]))
+    gym.tell(*(came(member, "today") for member in (ANA, BEN, cy)))
+    gym.tell({"type": "custom.complained", "member": cy})
+    assert loading() == []
+    for _ in range(2):
+        gym.backfill()
+        desk.send()
+        assert loading() == [("ana", "Second")]
 
 
 def test_someone_who_joined_after_connecting_does_not_wait(gym, desk, loading):

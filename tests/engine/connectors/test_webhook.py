@@ -10,7 +10,7 @@ from engine.connectors.mapping_editing import guess_values, save_mapping
 from engine.connectors.mappings import Mapping, leaves_of, value_at
 from engine.connectors.notices import retry_notices
 from engine.core import Invalid, utcnow
-from engine.models import Booking
+from engine.models import Booking, Package
 from engine.workflows.setup import definitions_of
 from tests.support.api import event
 from tests.support.connections import Connected
@@ -48,6 +48,18 @@ def test_without_ids_a_booking_and_its_cancellation_still_meet(hook, session):
     assert hook.statuses() == ["translated", "ignored", "translated", "ignored"]
     tell(hook, "booked")
     assert booking.state == "booked"
+
+
+def test_without_ids_each_purchase_is_a_new_pack_which_later_credits_come_off(app, session, studio):
+    pack = WHO | {"package.name": "Ten", "package.credits": "10"}
+    mappings = [mapping("package.purchased", "bought", pack), mapping("package.credit_used", "used", pack)]
+    hook = Connected(app, session, "webhook", mappings=mappings)
+    tell(hook, "bought", "used", "bought")
+    tell(hook, "used", n=1)
+    tell(hook, "used", n=2)
+    tell(hook, "used", "bought", client={"email": "ben@example.com"})
+    packs = session.scalars(select(Package).order_by(Package.purchased_at)).all()
+    assert sorted(one.credits_left for one in packs[:2]) == [8, 9] and len(packs) == 3
 
 
 def test_a_twin_is_a_retry_today_and_news_tomorrow_unless_it_has_an_id(hook, session):

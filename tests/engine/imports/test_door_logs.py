@@ -53,6 +53,23 @@ def test_an_entry_checks_in_a_live_booking_under_its_own_id(importer):
     assert importer.rows("bookings", "external_id, state") == [("live", "attended")]
 
 
+@pytest.mark.parametrize("ids", [True, False])
+def test_a_live_booking_that_comes_after_its_entry_is_the_same_visit(importer, ids):
+    file = door("08:00", "17:48", "19:55", ids=ids)
+    importer.load("bookings", file)
+    for type, hour in [("attended", 18), ("created", 20), ("no_show", 8)]:
+        booking = {"id": type, "class_name": "Spin", "starts_at": f"2026-12-14T{hour:02}:15:00Z"}
+        event = {"type": f"booking.{type}", "occurred_at": "2026-12-14T21:00:00Z", "booking": booking}
+        importer.send(event | {"member": {"id": "41"}})
+    assert outcome(importer.load("bookings", file)) == (0, 0, 3, 0)
+    assert [visit[:3] for visit in visits(importer)] == [
+        ("attended", None, "08:00"),
+        ("booked", "Spin", "08:15"),
+        ("attended", "Spin", "18:15"),
+        ("attended", "Spin", "20:15"),
+    ]
+
+
 @pytest.mark.parametrize(
     "file",
     [

@@ -100,6 +100,8 @@ def test_a_byte_order_mark_outweighs_a_named_encoding(importer, saved_as):
         (b"\xef\xbb\xbfid,name\n1,Jos\xe9\n", None, "Line 2 is not UTF-8"),
         ("id\tname\r\n1\tZoë".encode("utf-16")[:-1], None, "Line 2 is not UTF-16"),
         ("id,name\n1,Hélène\n".encode("mac-roman"), None, "Line 2 is not WINDOWS-1252"),
+        ("id,name\n1,José\n".encode("mac-roman"), None, "Line 2 is not WINDOWS-1252"),
+        ("id,name\n1,Ana\n2,Анна\n".encode("cp1251"), None, "Line 3 is not WINDOWS-1252"),
         ("id,name\n1,Zoë\n".encode("cp1252"), "utf-8", "Line 2 is not UTF-8"),
         ("id,name\n1,Zoë\n".encode(), "ascii", "Line 2 is not ASCII"),
     ],

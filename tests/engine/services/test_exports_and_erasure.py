@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import text, update
 from sqlalchemy.orm import Session
 
-from engine.core import raw, utcnow
+from engine.core import DAY, raw, utcnow
 from engine.imports import jobs
 from engine.jobs.lifecycle import SILENCE
 from engine.members.suppression import lift, suppress
@@ -233,15 +233,17 @@ def test_whatever_names_a_member_is_deleted_with_them():
         lambda importer: importer.send(
             event("custom.seen", "new"), event("member.created", {**XENIA, "id": "new"})
         ),
-        lambda importer: importer.load("members", "email,status\nxq-4711@example.com,subscribed\n"),
-        lambda importer: importer.load("orders", "member_id,total\nxq-4711,5\n"),
+        lambda importer: importer.load(
+            "members", f"email,status,joined_at\nxq-4711@example.com,subscribed,{utcnow()}\n"
+        ),
+        lambda importer: importer.load("orders", f"member_id,total,paid_at\nxq-4711,5,{utcnow()}\n"),
     ],
     ids=["same id", "same address", "address given later", "imported address", "imported id"],
 )
 def test_an_erased_members_opt_out_holds_when_they_come_back(importer, session, come_back):
     importer.publish(flow("member.created", email("Welcome")))
     importer.send(event("member.unsubscribed", XENIA))
-    erase_member(session, importer.member(), utcnow())
+    erase_member(session, importer.member(), utcnow() - DAY)
     session.commit()
 
     come_back(importer)
