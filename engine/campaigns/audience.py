@@ -110,7 +110,7 @@ def forecast(
     for member, sent_today in members:
         channel = channel_for(campaign, member, blocked)
         reason = why_unreachable(channel, member, purpose, blocked)
-        if is_marketing and (member.unsubscribed_at or member.bounced_at):
+        if is_marketing and (member.unsubscribed_at or (member.bounced_at and campaign.channel == EMAIL.key)):
             reason = "unsubscribed" if member.unsubscribed_at else "bounced"
         elif is_marketing and not reason and sent_today >= cap:
             reason = "frequency_cap"

@@ -25,6 +25,7 @@ class Facts(Moment):
     last_email_clicked: bool = False
     page_url: str | None = None
     task_outcome: str | None = None
+    event_type: str | None = None  # of the event that `data` is from
 
     def of_record(self, attribute: str) -> Any:
         return getattr(self.record, attribute, None)

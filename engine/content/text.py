@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from decimal import Decimal
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -24,6 +25,7 @@ from engine.content.variables import check_variable, needs_database, read_variab
 from engine.core import listed, quoted, values
 from engine.members.attributes import LANGUAGE
 from engine.models import Definitions, Json, show, show_date, show_money, show_time
+from engine.models.formats import show_number
 from engine.models.synonyms import comparable
 
 MAX_RENDERED = 100_000
@@ -49,6 +51,9 @@ _STRUCTURE = (
 )
 # Marks the start of a value in the output. Neither a template nor a value can hold it.
 _INSERTED = "\0"
+# A design's texts are joined by a Unicode noncharacter.
+_BETWEEN_WORDS = re.compile(r"[\s\ufdd0-\ufdef]")
+_OF_AN_ADDRESS = re.compile(r"\?.*=|[^\W\d]/|://|^/")
 
 
 @dataclass(frozen=True)
@@ -113,10 +118,14 @@ class MessageText:
         from_database: tuple[Any, ...] = (),
         language: str | None = None,
     ) -> Rendered:
-        """Dates and money are written in `language`, or else the studio's."""
+        """Dates and money are written in `language`, or else the studio's.
+
+        Numbers take the decimal mark of `language`. Without one they keep their point, as a field's value must.
+        """
         answers = iter(from_database)
         context: dict[str, Any] = {"studio": definitions.studio, "zone": facts.zone}
         context["language"] = language or definitions.studio.language
+        context["language_of_numbers"] = language or "en"
         for index, path in enumerate(self.variables):
             fetched = from_database and needs_database(path)
             value = next(answers) if fetched else read_variable(path, facts, definitions)
@@ -162,6 +171,7 @@ class _Whitelist(NodeTransformer):
         self.count_filters: list[Json] = []
         self._places: dict[tuple[str, str], int] = {}
         self.filtered: list[tuple[str, str]] = []
+        self._word = ""  # the end of the text so far, from its last space
 
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         if not isinstance(node, _STRUCTURE):
@@ -173,10 +183,14 @@ class _Whitelist(NodeTransformer):
         return super().generic_visit(node, *args, **kwargs)
 
     def visit_Output(self, node: nodes.Output) -> nodes.Node:
-        parts = [
-            part if isinstance(part, nodes.TemplateData) else _call("insert", self.visit(part))
-            for part in node.nodes
-        ]
+        parts: list[nodes.Node] = []
+        for part in node.nodes:
+            if isinstance(part, nodes.TemplateData):
+                self._word = _BETWEEN_WORDS.split(self._word + part.data)[-1][-500:]
+                parts.append(part)
+            else:
+                in_address = nodes.Const(bool(_OF_AN_ADDRESS.search(self._word)))
+                parts.append(_call("insert", self.visit(part), in_address))
         return nodes.Output(parts)
 
     def visit_Name(self, node: nodes.Node) -> nodes.Node:
@@ -263,7 +277,9 @@ def _local(context: Context, value: Any) -> Any:
 
 
 @pass_context
-def _insert(context: Context, value: Any) -> str:
+def _insert(context: Context, value: Any, in_address: bool) -> str:
+    if type(value) in (Decimal, float) and not in_address:
+        return _INSERTED + show_number(value, context["studio"], context["language_of_numbers"])
     zone = getattr(value, "tzinfo", context["zone"])
     return _INSERTED + show(value, zone, context["studio"], language=context["language"])
 

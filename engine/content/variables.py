@@ -8,7 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from engine.conditions.facts import Facts, Scope
-from engine.conditions.fields import FIELDS, Field, field_named, fields_in, find_field
+from engine.conditions.fields import FIELDS, TASK_OUTCOME, Field, field_named, fields_in, find_field
 from engine.content.location_details import booking_link, location_of_message
 from engine.core import quoted, suggestion
 from engine.models import Definitions, Location
@@ -100,6 +100,8 @@ def read_variable(path: str, facts: Facts, definitions: Definitions) -> Any:
         return TEXT_ONLY[path][1](facts, definitions)
     field = field_named(path, definitions)
     value = field.read(facts) if field and field.read else None
+    if facts.event_type == "task.completed" and path == TASK_OUTCOME.path:
+        field = TASK_OUTCOME
     if field and field.choice_labels and value in field.choices:
         labelled = Named(field.labels[value])
         labelled.names = (value,)  # so that an `if` can still compare it with the choice

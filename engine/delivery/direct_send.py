@@ -22,6 +22,8 @@ def send_test(
     subject: str | None,
     body: Rendered,
     sender_name: str | None = None,
+    *,
+    marketing: bool = True,
 ) -> None:
     """Waits for the provider, and commits what its answer shows about the route.
 
@@ -42,7 +44,9 @@ def send_test(
     address = converted("/address", CHANNELS[channel].clean_address, address, studio)
     if CHANNELS[channel].is_suppressible and suppressed_among(raw(session), studio.id, [address]):
         raise Conflict(f"{address} gets nothing, after a bounce, a spam complaint or a STOP.")
-    message = OutgoingMessage(definitions, address, subject, body, marketing=True, sender_name=sender_name)
+    message = OutgoingMessage(
+        definitions, address, subject, body, marketing=marketing, sender_name=sender_name
+    )
     outcome = sender.send(message)
     if outcome.kind == "unknown" and outcome.provider_id:
         raise PendingTest(outcome.reason, outcome.provider_id)

@@ -62,7 +62,7 @@ async def _obstacle(state: MemberState, workflow: LiveWorkflow, event: Event) ->
     # An enrolment was accepted while the workflow was live, so a pause that overtook it only holds the journey.
     if workflow.status_for_entry(state.now) == "paused" and not event.enrolled:
         return "paused"
-    if settings.purpose == "marketing" and state.member.status != "subscribed":
+    if state.member.status in workflow.graph.keeps_out:
         return state.member.status
     if workflow.key in (event.enrolled_in or ()):
         return "booking_enrolled"

@@ -62,7 +62,7 @@ class MemberState:
         facts = Facts(self.now, self.zone, self.member)
         if about:
             trigger = active.memory.trigger if active else about
-            facts.record, facts.data = self.record_of(about), about.data or {}
+            facts.record, facts.data, facts.event_type = self.record_of(about), about.data or {}, about.type
             facts.trigger_at, facts.trigger_record = trigger.occurred_at, trigger.record_key
         if active:
             memory = active.memory

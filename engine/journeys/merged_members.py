@@ -112,8 +112,8 @@ def _skip_steps(state: MemberState, active: ActiveJourney, step_ids: list[str]) 
 
 
 async def _end_if_over(state: MemberState, active: ActiveJourney, moved: set[UUID]) -> None:
-    settings, trigger, member = active.graph.settings, active.memory.trigger, state.member
-    if settings.purpose == "marketing" and member.status != "subscribed":
+    trigger, member = active.memory.trigger, state.member
+    if member.status in active.graph.keeps_out:
         return end(state, active, member.status)
     is_welcome = trigger.type == "member.created" and not trigger.enrolled
     if is_welcome and member.joined_at and member.joined_at < active.journey.started_at - NO_LONGER_NEW:

@@ -52,7 +52,7 @@ async def _end_journeys(state: MemberState, event: Event, record_id: str | None)
     cancelled = record_id if event.type == "booking.cancelled" else None
     for active in state.journeys.about(record_id, *types_of(event.type), marketing):
         settings = active.graph.settings
-        if marketing and settings.purpose == "marketing":
+        if marketing and status in active.graph.keeps_out:
             end(state, active, status)
         elif cancelled and active.concerns(cancelled) and end_if_cancelled(state, active):
             continue

@@ -39,7 +39,7 @@ async def may_reopen(state: MemberState, active: ActiveJourney) -> bool:
     workflow, settings, ended_at = active.workflow, active.graph.settings, _ended_at(active)
     if workflow.status_for_entry(ended_at) == "deactivated":
         return False
-    if settings.purpose == "marketing" and state.member.status != "subscribed":
+    if state.member.status in active.graph.keeps_out:
         return False
     if settings.entry != "every_time" and state.journeys.about(workflow):
         return False

@@ -49,6 +49,10 @@ class BatchStepContext:
         self.definitions = state.definitions
         self.event, self._arriving, self._by_timer = event, arriving, by_timer
 
+    @property
+    def keeps_out(self) -> tuple[str, ...]:
+        return self.active.graph.keeps_out
+
     def has_passed(self, deadline: datetime) -> bool:
         return deadline < self.now or (deadline == self.now and self._by_timer)
 
@@ -103,7 +107,8 @@ class BatchStepContext:
     def facts(self) -> Facts:
         facts = self.state.facts(self.source, self.active)
         if self.node.inside:
-            facts.data = next((s.data for s in self.active.refs_at(self.node) if s.data), {})
+            with_data = ((ref.data, ref.type) for ref in self.active.refs_at(self.node) if ref.data)
+            facts.data, facts.event_type = next(with_data, ({}, None))
         return facts
 
     def evaluate(self, condition: Json, about: EventRef | None = None) -> BatchedQuery[Verdict]:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from babel import Locale, localedata
 from babel.dates import format_date, format_skeleton, format_time, get_datetime_format
-from babel.numbers import format_currency
+from babel.numbers import format_currency, get_decimal_symbol
 
 from engine.core.languages import base_of
 from engine.core.translations import TRANSLATED, translations
@@ -51,6 +51,14 @@ def show_time(value: datetime, studio: Studio, language: str = "en") -> str:
 
 def show_money(value: Decimal | float | str, studio: Studio, language: str = "en") -> str:
     return _money(Decimal(str(value)), studio.currency, language, studio.country)
+
+
+def show_number(value: Decimal | float, studio: Studio, language: str) -> str:
+    """Keeps its digits ungrouped, as it may be a year or a code. English always has a decimal point."""
+    digits = f"{value:f}" if isinstance(value, Decimal) else str(value)
+    if base_of(language) == "en":
+        return digits
+    return digits.replace(".", get_decimal_symbol(_locale(language, studio.country, "en")))
 
 
 # Babel takes tens of microseconds for each, and a campaign writes the same few many times over.

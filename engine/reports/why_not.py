@@ -216,7 +216,7 @@ def _obstacles(
     obstacles = [_NOT_RUNNING[workflow.status]] if workflow.status in _NOT_RUNNING else []
     if live := narrator.setup.workflows.get(workflow.id):
         settings = live.graph.settings
-        if settings.purpose == "marketing" and member.status != "subscribed":
+        if member.status in live.graph.keeps_out:
             state = "They have unsubscribed" if member.unsubscribed_at else "Their email address has bounced"
             obstacles.append(f"{state}, and this is a marketing workflow.")
         if settings.entry == "once" and present:

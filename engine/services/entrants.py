@@ -29,7 +29,7 @@ LEFT_OUT = {
     "no_event_data": "the workflow uses details of an event that they have not had",
     "condition": "they do not meet the trigger’s condition",
     "unsubscribed": "they have unsubscribed, and this is marketing",
-    "bounced": "their email address has bounced, and this is marketing",
+    "bounced": "their email address has bounced, and this marketing goes only by email",
     "in_progress": "they are in this workflow now",
     "already_entered": "they have been through this workflow, which runs once",
     "booking_entered": "their bookings have been through this workflow",
@@ -151,8 +151,7 @@ def _judge(
             tests["no_trigger"] = "m.tags = jsonb_build_object()"
     elif has_event and "event.data" in repr(live.document) + _wording_of_templates(live, definitions):
         tests["no_event_data"] = "e.member_id IS NULL"
-    if settings.purpose == "marketing":
-        tests |= {"unsubscribed": "m.unsubscribed_at IS NOT NULL", "bounced": "m.bounced_at IS NOT NULL"}
+    tests |= {status: f"m.{status}_at IS NOT NULL" for status in live.graph.keeps_out}
     per_booking = trigger.record and settings.entry == "every_time"
     queued = _ENTERING.format(record="q.subject" if per_booking else "''")
     tests["in_progress"] = f"""(m.id, {"b.external_id" if per_booking else "''"}) IN ({queued})"""

@@ -50,7 +50,8 @@ def open_link(session: Session, token: str) -> PageLink | None:
 
 def personalised(session: Session, source: str, member: Member, now: datetime) -> Rendered:
     definitions = definitions_of(session)
-    return render_for(raw(session), source, Facts(now, definitions.zone_of(member), member), definitions)
+    facts = Facts(now, definitions.zone_of(member), member)
+    return render_for(raw(session), source, facts, definitions, definitions.studio.language)
 
 
 def is_answered(session: Session, link: PageLink) -> bool:

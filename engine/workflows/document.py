@@ -10,11 +10,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 from pydantic import Field
 
+from engine.channels.email import EMAIL
 from engine.core import Label, StrictModel, filled_text
 from engine.models import Json
 from engine.workflows.steps.base import Step
 from engine.workflows.steps.catalogue import STEP_KINDS
 from engine.workflows.steps.patterns import ExitRule, Trigger
+from engine.workflows.steps.sending import Send
+from engine.workflows.steps.staff_task import AssignTask
 from engine.workflows.steps.wait_for import WaitFor
 
 BRANCHES = ("then", "else")
@@ -68,6 +71,19 @@ class Graph:
     def exit_rules(self) -> list[tuple[int, ExitRule]]:
         """Each with its place in `exit_on`. Goals come first, so an event that meets several rules converts."""
         return sorted(enumerate(self.settings.exit_on), key=lambda placed: not placed[1].goal)
+
+    @cached_property
+    def keeps_out(self) -> tuple[str, ...]:
+        """The values of `Member.status` with which nobody enters or stays.
+
+        A bounce says nothing against marketing, so it counts only where email is the one way to reach a member.
+        """
+        if self.settings.purpose != "marketing":
+            return ()
+        steps = [node.step for node in self.nodes.values()]
+        channels = {step.channel for step in steps if isinstance(step, Send)}
+        only_emails = channels == {EMAIL.key} and not any(isinstance(step, AssignTask) for step in steps)
+        return ("unsubscribed", "bounced") if only_emails else ("unsubscribed",)
 
     def _link(self, steps: list[Json], following: Node | None, inside: tuple[Node, ...]) -> Node | None:
         for raw in reversed(steps):

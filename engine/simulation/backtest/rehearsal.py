@@ -85,7 +85,7 @@ async def _walk(replay: Replay, setup: Setup, choices: list[bool], rehearsal: Re
     if settings.trigger.condition:
         holds, saw = await replay.evaluate(settings.trigger.condition, replay.facts(trigger))
         detail, rehearsal.obstacle = {"saw": saw}, rehearsal.obstacle or (None if holds else "condition")
-    if settings.purpose == "marketing" and replay.member.status != "subscribed":
+    if replay.member.status in workflow.graph.keeps_out:
         rehearsal.obstacle = replay.member.status
     active = enter(replay, workflow, event, trigger, detail)
     await advance(replay, active, arriving=True)

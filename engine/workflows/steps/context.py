@@ -44,6 +44,10 @@ class StepContext(Protocol):
     message: Message | None  # the one that this step has queued
     event: Event | None  # the one being processed, when it is why the step runs again
 
+    @property
+    def keeps_out(self) -> tuple[str, ...]:
+        """The statuses with which a member leaves this workflow."""
+
     def has_passed(self, deadline: datetime) -> bool:
         """Whether a wait is over. An event that ties with the deadline still comes in time."""
 

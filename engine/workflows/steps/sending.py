@@ -53,7 +53,7 @@ class Outgoing(Step):
                 return Park(message.settled_at)
             if message.status == "failed" and not message.bounced_at:
                 return Error(message.reason or "The provider refused the message.")
-            if message.status == "failed" and message.purpose == "marketing":
+            if message.status == "failed" and "bounced" in context.keeps_out:
                 return Exit("bounced")
             self._note_outcome(message, context)
         return self.after(message, context)

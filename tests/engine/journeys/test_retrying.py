@@ -29,12 +29,16 @@ def test_a_retry_before_the_class_sends_and_so_does_one_of_a_follow_up(play):
 
 
 @pytest.mark.parametrize(
-    ("purpose", "ending", "texts"),
-    [("service", ("completed", None), ["sent"]), ("marketing", ("exited", "bounced"), [])],
+    ("purpose", "step", "ending", "texts"),
+    [
+        ("service", sms("Your payment failed"), ("completed", None), ["sent"]),
+        ("marketing", {"type": "staff_task", "text": "Call"}, ("completed", None), []),
+        ("marketing", email("Two"), ("exited", "bounced"), []),
+    ],
 )
-def test_a_first_hard_bounce_errors_no_journey(session, studio, sink, purpose, ending, texts):
+def test_a_first_hard_bounce_errors_no_journey(session, studio, sink, purpose, step, ending, texts):
     sink.replies = {"ana@example.com": "550 5.1.1 No such user"}
-    outbox.start(session, [outbox.EMAIL, sms("Your payment failed")], [outbox.texting()], purpose)
+    outbox.start(session, [outbox.EMAIL, step], [outbox.texting()], purpose)
     outbox.deliver(session)
     assert [message.status for message in outbox.deliver(session, "sms")] == ["failed", *texts]
     [journey] = outbox.every(session, Journey)

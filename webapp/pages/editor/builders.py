@@ -73,7 +73,8 @@ def send_test_of(message: Composer) -> ResponseReturnValue:
         abort(429, "That is a lot of tests. Try again in 15 minutes.")
     try:
         subject = subject and f"[Test] {subject}"
-        send_test(session(), channel.key, address, subject, body, message.recipient.sender_name)
+        sender_name, marketing = message.recipient.sender_name, not message.preview_scope.is_service
+        send_test(session(), channel.key, address, subject, body, sender_name, marketing=marketing)
     except PendingTest as pending:
         return "", 204, toast(str(pending))
     return "", 204, toast(f"Sent a test to {address}.")

@@ -145,7 +145,9 @@ def test_a_test_email_goes_to_the_person_asking_and_not_to_the_member(owner, ses
         monkeypatch.setattr(settings(), "smtp_url", sink.url)
         monkeypatch.setattr(settings(), "mail_from", "hello@studios.example")
         assert owner.post(url, data=data, headers=SCRIPT).status_code == 204
-        [mail] = sink.wait_for(1)
+        assert owner.post(f"{url}&records=booking&is_service=1", data=data, headers=SCRIPT).status_code == 204
+        mail, service = sink.wait_for(2)
+    assert ("Unsubscribe" in mail.html, "Unsubscribe" in service.html) == (True, False)
     assert (mail.parsed["To"], mail.subject) == (owner.user.email, "[Test] Hi Ana")
     assert "<strong>Morning Flow</strong>" in mail.html
 
