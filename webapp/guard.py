@@ -8,12 +8,12 @@ from flask import session as cookie
 from engine.models import scope_to
 from engine.services.accounts.api_keys import find_api_key, note_use
 from engine.services.accounts.team import studios_of
-from engine.services.accounts.tokens import Purpose
-from engine.services.accounts.users import token_holder
 from engine.workflows.setup import setup_of
 from webapp.access import Access, can, declared_access
+from webapp.api_scopes import enforce_scope
 from webapp.extensions import csrf, session
 from webapp.location_access import enforce_limit
+from webapp.signed_in import current_user, enforce_second_factor
 from webapp.stale_forms import take_turn
 
 CONTENT_SECURITY_POLICY = (
@@ -53,6 +53,7 @@ def _check_access() -> None:
     refuse_nul(request.path, *request.args.listvalues())
     if access is Access.API_KEY:
         _admit_key()
+        enforce_scope()
     elif access is not Access.PUBLIC:
         _admit_person(access)
         csrf.protect()
@@ -74,16 +75,19 @@ def _admit_key() -> None:
 
 
 def _admit_person(access: Access) -> None:
-    g.user = token_holder(session(), Purpose.SIGN_IN, cookie["sign_in"]) if "sign_in" in cookie else None
+    g.user = current_user()
     g.studios = studios_of(session(), g.user) if g.user else []
     if access is Access.VISITOR:
         return
     if g.user is None:
         abort(401, "Your sign-in has expired.")
-    if access is Access.OPERATOR and not g.user.is_operator:
-        abort(403, "Only the person who runs this installation can do that.")
+    if access is Access.OPERATOR:
+        if not g.user.is_operator:
+            abort(403, "Only the person who runs this installation can do that.")
+        enforce_second_factor()
     if access in (Access.STAFF, Access.ADMIN, Access.OWNER):
         _enter_studio()
+        enforce_second_factor()
         if not can(access):
             who = "an owner" if access is Access.OWNER else "an admin or an owner"
             abort(403, f"Only {who} of this studio can do that.")

@@ -24,11 +24,12 @@ from engine.journeys.counters.measuring import measure_due
 from engine.journeys.runner import BatchRunner
 from engine.models import Studio
 from engine.reports.figures.storing import recount_in_parts
+from engine.services.accounts.demo_account import DEMO_EMAIL
 from engine.services.accounts.studios import create_studio, free_slug
 from engine.services.accounts.team import add_teammate
 from engine.services.accounts.users import authenticate, create_user, find_user
 
-EMAIL = "demo@example.com"
+EMAIL = DEMO_EMAIL
 MEMBERS = 480
 
 

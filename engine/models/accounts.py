@@ -1,12 +1,13 @@
 """The people who sign in, what they may do in each studio, and the secrets that let them in.
 
-Secrets are stored only as digests, so a copy of the database opens nothing. A queued email's is encrypted.
+Secrets are stored only as digests, so a copy of the database opens nothing. Those of a queued email
+and of an authenticator app are encrypted.
 """
 
 from datetime import date, datetime
 from uuid import UUID
 
-from sqlalchemy import ForeignKey, Index, Text, true
+from sqlalchemy import BigInteger, ForeignKey, Index, Text, true
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -22,10 +23,18 @@ class User(Base):
     password_hash: Mapped[str]
     is_operator: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[CreatedAt]
+    # The second factor, the half minute of the last code that was taken, and the unused recovery codes.
+    encrypted_totp_secret: Mapped[str | None]
+    last_totp_step: Mapped[int | None] = mapped_column(BigInteger)
+    recovery_digests: Mapped[list[str] | None] = mapped_column(ARRAY(Text))
+
+    @property
+    def has_second_factor(self) -> bool:
+        return self.encrypted_totp_secret is not None
 
 
 class Token(Base):
-    """A signed-in browser, a password-reset link or the first-studio link."""
+    """A signed-in browser, a step towards signing in, or a one-time link."""
 
     __tablename__ = "tokens"
 
@@ -33,6 +42,10 @@ class Token(Base):
     purpose: Mapped[str]
     user_id: Mapped[UUID | None] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"), index=True)
     expires_at: Mapped[datetime]
+    # Of a signed-in browser.
+    device: Mapped[str | None]
+    ip_address: Mapped[str | None]
+    last_used_at: Mapped[datetime | None]
 
 
 class Throttle(Base):
@@ -83,6 +96,7 @@ class ApiKey(StudioOwned):
     name: Mapped[str]
     digest: Mapped[str]
     ending: Mapped[str]  # the last characters, to tell keys apart
+    scopes: Mapped[list[str]] = mapped_column(ARRAY(Text))  # each a KeyScope
     created_by: Mapped[str]
     created_at: Mapped[CreatedAt]
     last_used_at: Mapped[datetime | None]

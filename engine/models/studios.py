@@ -43,6 +43,7 @@ class Studio(Base):
     daily_message_cap: Mapped[int] = mapped_column(default=3)
     # Demo studios deliver to the preview inbox whatever providers exist.
     preview_only: Mapped[bool] = mapped_column(default=False)
+    requires_second_factor: Mapped[bool] = mapped_column(default=False, server_default="false")
     # Replaced at each change to the studio's set-up, so that workers drop their cached copy.
     revision: Mapped[UUID] = mapped_column(default=new_id)
     segments_swept_at: Mapped[datetime | None]

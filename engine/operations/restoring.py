@@ -26,6 +26,7 @@ def restore(database: Engine, source: Path, manifest: Manifest, stopped_at: date
     with Session(database) as session, session.begin():
         hold_sending(session, manifest.taken_at, stopped_at)
         accept_secret(session)
+        session.execute(text("DELETE FROM tokens"))  # or a device that was signed out since would be back in
         session.execute(text(f"DROP TABLE {_MARKER}"))
         session.execute(text("ANALYZE"))
     return stopped_at

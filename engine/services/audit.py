@@ -23,6 +23,7 @@ _BOOKKEEPING = {
     "key",
     "revision",
     "segments_swept_at",
+    "requires_second_factor",  # its entry says it all
     "created_at",
     "updated_at",
     "quota",

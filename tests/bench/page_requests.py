@@ -14,8 +14,8 @@ from tests.bench.shapes import visits
 from webapp.app import create_app
 
 PAGES, EDITOR, API, COUNTS = "pages", "editor actions", "API reads", "counts"
-# Files, and the page that exists only until there is a studio.
-_NOT_TIMED = {"static", "joining.first_studio"}
+# Files, and the pages that exist only until there is a studio or partway through a sign-in or its set-up.
+_NOT_TIMED = {"static", "joining.first_studio", "sign_in.code", "two_step.set_up"}
 _SEGMENTS = [f"segment={key}" for key in ("regulars", "slipping-away", "new-this-month")]
 _MEMBERS = ["", "tag=student", "tag=nobody", "status=subscribed", "status=bounced"]
 _SORTS = [

@@ -143,6 +143,16 @@ def test_nothing_is_written_without_the_csrf_token(routes, call, owner):
             assert call(owner, route).status_code == 400, route
 
 
+def test_a_studio_that_requires_a_second_factor_opens_nothing_without_one(
+    routes, call, owner, session, studio
+):
+    studio.requires_second_factor = True
+    session.commit()
+    for route in routes(*ROLES):
+        response = call(owner, route, headers={} if route.method == "GET" else {"HX-Request": "true"})
+        assert response.location == "/account/two-step" or "sign-in is now required" in response.text, route
+
+
 def test_an_outsider_cannot_enter_the_studio(routes, call, outsider):
     for route in routes(*ROLES):
         assert call(outsider, route).status_code == 404, route

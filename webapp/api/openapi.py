@@ -12,11 +12,14 @@ from engine.models import Json
 from engine.workflows.json_schema import document_schema
 from webapp import access
 from webapp.api.calls import PREFIX, SCHEMAS, ApiRequest
+from webapp.api_scopes import scope_for
 from webapp.problems import ProblemDetails
 
 blueprint = Blueprint("api_docs", __name__, url_prefix="/api")
 
 _ABOUT = """Send a studio's API key as `Authorization: Bearer KEY`; the key decides the studio.
+Each call names the scope that it needs, and answers 403 to a key without it. `messages:write` includes `members:write`,
+which includes `members:read`, and `all` includes every scope.
 
 Ids are the studio's own; percent-encode them in paths. Lists page by `cursor`. Errors are RFC 9457 problems,
 whose `errors` point at each fault. After a 429 or a 503, wait for `Retry-After` seconds and send the same again."""
@@ -78,7 +81,12 @@ def _complete(spec: Json) -> Json:
     spec["tags"] = [tags.pop("Events"), *(tags[name] for name in sorted(tags))]
     spec["security"] = [{"key": []}]
     spec["paths"] = {path.removeprefix(PREFIX): calls for path, calls in spec["paths"].items()}
-    for parameter in (p for calls in spec["paths"].values() for c in calls.values() for p in c["parameters"]):
+    operations = [call for calls in spec["paths"].values() for call in calls.values()]
+    for call in operations:
+        scope = scope_for(call["operationId"]).value
+        call["security"] = [{"key": [scope]}]
+        call["description"] = f"{call.get('description', '')}\n\nNeeds the scope `{scope}`.".lstrip()
+    for parameter in (parameter for call in operations for parameter in call["parameters"]):
         schema = parameter["schema"]
         # A parameter is absent rather than null.
         parameter |= {

@@ -4,10 +4,11 @@ import json
 
 import click
 
-from engine.models import AuditEntry
+from engine.models import AuditEntry, User
 from engine.operations.installation import enter_studio, open_session
 from engine.services.accounts.api_keys import create_api_key
 from engine.services.accounts.invitations import LIFETIME, invite
+from engine.services.accounts.second_factor import remove_factor
 from engine.services.accounts.studios import create_studio
 from engine.services.accounts.users import find_user, reset_link
 
@@ -84,12 +85,25 @@ def user_command() -> None:
 def reset(email: str) -> None:
     """Print a link that sets a new password."""
     with open_session() as session:
-        user = find_user(session, email)
-        if user is None:
-            raise click.ClickException(
-                f"No account has the address {email}. For an owner who has not joined yet, "
-                "`regulars studio invite SLUG` prints a new invitation."
-            )
-        link = reset_link(session, user)
+        link = reset_link(session, _existing(find_user(session, email), email))
         session.commit()
     click.echo(link)
+
+
+@user_command.command("reset-two-step")
+@click.argument("email")
+def reset_two_step(email: str) -> None:
+    """Remove an account's second factor, and sign it out everywhere."""
+    with open_session() as session:
+        remove_factor(session, _existing(find_user(session, email), email), ACTOR)
+        session.commit()
+    click.echo(f"{email} is signed out everywhere, and can sign in with their password alone.")
+
+
+def _existing(user: User | None, email: str) -> User:
+    if user is None:
+        raise click.ClickException(
+            f"No account has the address {email}. For an owner who has not joined yet, "
+            "`regulars studio invite SLUG` prints a new invitation."
+        )
+    return user

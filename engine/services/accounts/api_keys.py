@@ -1,14 +1,15 @@
 """API keys. A key is shown once, and decides the studio of every request that carries it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 from uuid import UUID
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from engine.core import raw, utcnow
+from engine.core import Invalid, raw, utcnow
 from engine.models import ApiKey, columns_of, get_row, plain
+from engine.services.accounts.key_scopes import KeyScope, without_included
 from engine.services.accounts.tokens import digest, new_secret
 
 USE_NOTED_EVERY = timedelta(minutes=1)
@@ -16,9 +17,11 @@ _FIND = f"""SELECT (SELECT revision FROM studios WHERE id = t.studio_id), {colum
             FROM api_keys t WHERE digest = %s AND revoked_at IS NULL"""
 
 
-def create_api_key(session: Session, name: str, actor: str) -> str:
+def create_api_key(session: Session, name: str, actor: str, scopes: Collection[str] = (KeyScope.ALL,)) -> str:
+    if not (kept := without_included(scopes)):
+        raise Invalid.at("/scopes", "Tick at least one.")
     secret = f"rg_{new_secret()}"
-    session.add(ApiKey(name=name, digest=digest(secret), ending=secret[-4:], created_by=actor))
+    session.add(ApiKey(name=name, digest=digest(secret), ending=secret[-4:], scopes=kept, created_by=actor))
     session.flush()
     return secret
 

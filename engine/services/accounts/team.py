@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from engine.core import Conflict
 from engine.models import Invitation, StaffTask, Studio, Teammate, User, across_studios, get_row
+from engine.services.accounts.demo_account import refuse_for_demo
 
 ROLES = ("staff", "admin", "owner")  # each may do all that those before it may
 
@@ -50,6 +51,7 @@ def change_role(session: Session, user_id: UUID, role: str | None, *, by_role: s
     teammate = team.pop(user_id, None)
     if teammate is None:
         raise Conflict("That person is no longer on the team.")
+    refuse_for_demo(session, session.get_one(User, user_id), "change its role or leave")
     check_may_manage(by_role, teammate.role)
     check_may_manage(by_role, role or teammate.role)
     if teammate.role == "owner" != role and not any(other.role == "owner" for other in team.values()):

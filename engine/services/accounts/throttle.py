@@ -13,14 +13,14 @@ from engine.services.accounts.tokens import digest
 WINDOW = timedelta(minutes=15)
 
 
-def attempt(session: Session, subject: str, limit: int) -> bool:
+def attempt(session: Session, subject: str, limit: int, window: timedelta = WINDOW) -> bool:
     """Counts one attempt and says whether it is within the limit. Commit before acting on it."""
     now = utcnow()
     over = select(Throttle.digest).where(Throttle.resets_at <= now).with_for_update(skip_locked=True)
     session.execute(delete(Throttle).where(Throttle.digest.in_(over)))
     attempts = session.scalars(
         insert(Throttle)
-        .values(digest=digest(subject), attempts=1, resets_at=now + WINDOW)
+        .values(digest=digest(subject), attempts=1, resets_at=now + window)
         .on_conflict_do_update(index_elements=[Throttle.digest], set_={"attempts": Throttle.attempts + 1})
         .returning(Throttle.attempts)
     ).one()

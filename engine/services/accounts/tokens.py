@@ -15,22 +15,33 @@ from engine.models import Token
 
 class Purpose(StrEnum):
     SIGN_IN = "sign_in"
+    AWAITING_CODE = "awaiting_code"  # the password was right, and the second factor is next
+    NEW_FACTOR = "new_factor"  # a second factor that is being set up
     RESET = "reset"
     FIRST_STUDIO = "first_studio"
 
 
 LIFETIMES = {
     Purpose.SIGN_IN: timedelta(days=30),
+    Purpose.AWAITING_CODE: timedelta(minutes=10),
+    Purpose.NEW_FACTOR: timedelta(minutes=30),
     Purpose.RESET: timedelta(hours=2),
     Purpose.FIRST_STUDIO: timedelta(days=7),
 }
 
 
-def issue_token(session: Session, purpose: Purpose, user_id: UUID | None = None) -> str:
-    session.execute(delete(Token).where(Token.user_id == user_id, Token.expires_at <= utcnow()))
-    secret = new_secret()
-    expires_at = utcnow() + LIFETIMES[purpose]
-    session.add(Token(digest=digest(secret), purpose=purpose, user_id=user_id, expires_at=expires_at))
+def issue_token(
+    session: Session,
+    purpose: Purpose,
+    user_id: UUID | None = None,
+    *,
+    secret: str | None = None,
+    **columns: str | None,
+) -> str:
+    secret, now = secret or new_secret(), utcnow()
+    session.execute(delete(Token).where(Token.user_id == user_id, Token.expires_at <= now))
+    times = {"last_used_at": now, "expires_at": now + LIFETIMES[purpose]}
+    session.add(Token(digest=digest(secret), purpose=purpose, user_id=user_id, **times, **columns))
     return secret
 
 

@@ -70,9 +70,13 @@ def change_email(session: Session, user: User, email: str) -> None:
 
 
 def hash_password(password: str) -> str:
+    check_new_password(password)
+    return _hasher.hash(password)
+
+
+def check_new_password(password: str) -> None:
     if len(password) < SHORTEST_PASSWORD:
         raise Invalid.at("/password", f"Use at least {SHORTEST_PASSWORD} characters.")
-    return _hasher.hash(password)
 
 
 def clean_email(email: str) -> str:

@@ -4,12 +4,12 @@ from flask import Blueprint, g, request
 from flask.typing import ResponseReturnValue
 from wtforms import EmailField, PasswordField
 
-from engine.core import Invalid
+from engine.services.accounts.demo_account import refuse_for_demo
 from engine.services.accounts.users import change_email, set_password
 from webapp import access
 from webapp.extensions import session
 from webapp.forms import Form, text_field
-from webapp.pages.accounts.sign_in import PASSWORD_HINT, check_password, sign_in
+from webapp.pages.accounts.sign_in import PASSWORD_HINT, confirm_password, sign_in
 from webapp.responses import done
 
 blueprint = Blueprint("account", __name__)
@@ -30,7 +30,8 @@ def edit() -> ResponseReturnValue:
         with form.showing_refusals():
             moved = form.data["email"].lower() != g.user.email
             if moved or form.password.data:
-                _confirm_identity(form.current.data or "")
+                refuse_for_demo(session(), g.user, "change its email or password")
+                confirm_password(form.current.data or "", "/current")
             if moved:
                 change_email(session(), g.user, form.data["email"])
             if form.password.data:
@@ -39,10 +40,3 @@ def edit() -> ResponseReturnValue:
             g.user.name = form.name.data
             return done("Saved.", request.path)
     return form.render("accounts/account.html")
-
-
-def _confirm_identity(password: str) -> None:
-    try:
-        check_password(g.user.email, password)
-    except Invalid:
-        raise Invalid.at("/current", "Enter the password you sign in with now.") from None

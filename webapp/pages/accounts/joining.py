@@ -6,6 +6,7 @@ from wtforms import EmailField, SelectField
 
 from engine.models import Studio, User, get_row, scope_to
 from engine.services.accounts import invitations
+from engine.services.accounts.demo_account import is_demo_account
 from engine.services.accounts.studios import appoint_first_operator, create_studio, free_slug, may_set_up
 from engine.services.accounts.team import add_teammate
 from engine.services.accounts.users import create_user, find_user
@@ -81,6 +82,8 @@ def invitation(token: str) -> ResponseReturnValue:
     scope_to(session(), invitation.studio_id)
     studio = get_row(session(), Studio, id=invitation.studio_id)
     user = g.user if g.user and invitation.email in (None, g.user.email) else None
+    if is_demo_account(session(), user):
+        user = None  # or everyone who tries the demo would be on this team
     must_sign_in = not user and invitation.email and find_user(session(), invitation.email)
     form = Form() if user else NewAccountForm(email=invitation.email)
     if not must_sign_in and form.validate_on_submit():

@@ -6,12 +6,19 @@ from wtforms import EmailField
 
 from engine.delivery.restored import sending_is_held
 from engine.services.accounts.mail import RESET_HOURS, has_mail_server, queue_reset_link
+from engine.services.accounts.second_factor import check_code
 from engine.services.accounts.tokens import Purpose
-from engine.services.accounts.users import reset_password, token_holder
+from engine.services.accounts.users import check_new_password, reset_password, token_holder
 from webapp import access
 from webapp.extensions import session
 from webapp.forms import Form, text_field
-from webapp.pages.accounts.sign_in import forgive_attempts, limit_attempts, new_password_field, sign_in
+from webapp.pages.accounts.sign_in import (
+    CodeForm,
+    forgive_attempts,
+    limit_attempts,
+    new_password_field,
+    sign_in,
+)
 from webapp.responses import done
 
 blueprint = Blueprint("passwords", __name__)
@@ -25,6 +32,10 @@ class ForgotForm(Form):
 
 class ResetForm(Form):
     password = new_password_field("New password")
+
+
+class ResetWithCodeForm(ResetForm, CodeForm):
+    """Someone who can only read the person's email must neither get in nor change the password."""
 
 
 @blueprint.route("/forgot-password", methods=["GET", "POST"])
@@ -46,9 +57,12 @@ def reset(token: str) -> ResponseReturnValue:
     user = token_holder(session(), Purpose.RESET, token)
     if user is None:
         abort(410, "It was used or has expired. Ask for a new one from the sign-in page.")
-    form = ResetForm()
+    form = ResetWithCodeForm() if user.has_second_factor else ResetForm()
     if form.validate_on_submit():
         with form.showing_refusals():
+            check_new_password(form.data["password"])  # first, so that it costs no attempt at a code
+            if user.has_second_factor:
+                check_code(session(), user, form.data["code"])
             reset_password(session(), user, token, form.data["password"])
             forgive_attempts("password", user.email)
             sign_in(user)

@@ -31,7 +31,7 @@ INVITATIONS_PER_WINDOW = 50
 ROLE_HINTS = {
     "staff": "Sees members and workflows, takes tasks, and steps in on journeys. Can be limited to locations.",
     "admin": "Also edits workflows and settings, and invites staff and admins.",
-    "owner": "Also adds and removes owners.",
+    "owner": "Also adds and removes owners, and can require two-step sign-in.",
 }
 
 

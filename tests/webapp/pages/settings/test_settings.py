@@ -146,7 +146,9 @@ def test_what_a_live_workflow_uses_cannot_be_taken_away(post, session):
 
 
 def test_an_api_key_is_shown_once_stored_as_a_digest_and_revoked(post, session, studio, owner):
-    secret = parsed(post("api-keys", name="Booking")).select_one("input[aria-label='New API key']")["value"]
+    secret = parsed(post("api-keys", name="Booking", scopes="all")).select_one(
+        "input[aria-label='New API key']"
+    )["value"]
     key, _ = find_api_key(session, secret)
     assert key.studio_id == studio.id
     assert secret not in str(session.execute(select(ApiKey.__table__)).all())
