@@ -9,6 +9,7 @@ from dramatiq import ConnectionClosed, Consumer, MessageProxy
 from redis import Redis, RedisError
 
 _LONGEST_BLOCK = 1.0  # seconds; shorter than the client's socket time-out
+_PAUSE = 0.005  # seconds, while there is nothing to block on
 _REDIS_TICK = 0.15  # Redis ends a block up to a tenth of a second late
 
 
@@ -30,6 +31,8 @@ class BlockingConsumer(Consumer):
                 self._held[message.message_id] = message.options.get("eta", math.inf) / 1000
             elif len(self._held) < self._prefetch:
                 self._wait()
+            else:
+                time.sleep(_PAUSE)
         except RedisError as error:
             raise ConnectionClosed(error) from None  # type: ignore[no-untyped-call]
         return message
@@ -52,5 +55,5 @@ class BlockingConsumer(Consumer):
         if left > _REDIS_TICK + 0.01:
             # From a list to itself: waits for an item without taking it.
             self._redis.brpoplpush(self._key, self._key, round(min(left - _REDIS_TICK, _LONGEST_BLOCK), 3))
-        elif left > 0:
-            time.sleep(min(left, 0.03))
+        else:
+            time.sleep(min(left, 0.03) if left > 0 else _PAUSE)

@@ -11,7 +11,7 @@ from dramatiq import Actor
 from sqlalchemy import event
 from sqlalchemy.orm import Session
 
-from engine.core import Connection, end_frozen_work, raw, utcnow
+from engine.core import Connection, begin_keyed_work, end_frozen_work, preparing, raw, utcnow
 from engine.core.redis import redis_client, try_redis
 from engine.core.settings import settings
 from engine.delivery.outbox import next_sending
@@ -19,8 +19,8 @@ from engine.journeys import dispatch as engine
 from engine.journeys.dispatch import MOST_STUDIOS, dispatch_together
 from engine.journeys.due import next_work
 from engine.journeys.due_studios import DueStudios
-from engine.journeys.pacing import Pacer
-from engine.journeys.runner import BATCH_SIZE
+from engine.journeys.pacing import LONGEST_DEFERRAL_SECONDS, Pacer
+from engine.journeys.runner import BATCH_SIZE, IDLE_TIMEOUT_SECONDS
 from engine.journeys.segment_sweep import studios_to_sweep, sweep_segments
 from engine.workflows.rollouts import continue_rollout, studios_with_rollouts
 from tasks.broker import HIGH, LONGEST_DELAY, busy_threads, send_at, session_for
@@ -95,14 +95,24 @@ def _wake_after_commit(session: Session) -> None:
 def _run_paced(actor: Actor[..., None], batch: Callable[..., bool], *args: str) -> None:
     """Works off a backlog, but gives up the thread after each batch if no other is free for what else comes."""
     pacer = _pacers.setdefault((actor.actor_name, *args), Pacer())
-    call_others = partial(actor.send, *args)
+    call_others, redis = partial(actor.send, *args), redis_client()
+    free = (
+        f"free:{actor.actor_name}:{list(args)}"  # set while a worker that is not sending runs these batches
+    )
 
     def is_sending() -> bool:
         # A batch would keep the interpreter from this process's sender, which needs it after every reply.
         return settings().workers > 1 and is_sending_at_full_speed()
 
-    if not (is_sending() and pacer.defer(call_others)):
-        pacer.run(lambda: batch(*args) and busy_threads.any_free() and not is_sending(), call_others)
+    def run_one() -> bool:
+        more = batch(*args)
+        if is_sending():
+            return False
+        try_redis("mark a worker as free", partial(redis.set, free, 1, ex=LONGEST_DEFERRAL_SECONDS))
+        return more and busy_threads.any_free()
+
+    if not (is_sending() and pacer.defer(call_others, partial(redis.exists, free))):
+        pacer.run(run_one, call_others)
 
 
 def _run_shared_batch(actor: Actor[[], None]) -> bool:
@@ -134,11 +144,13 @@ def _arm(db: Connection, studio_ids: list[UUID] | None = None, *, at_once: bool 
 
     Without `at_once`, work that is already due waits a little: another worker must hold its members.
     """
-    work, now = next_work(db, studio_ids), utcnow()
+    begin_keyed_work(db, IDLE_TIMEOUT_SECONDS, kept_plans=True)
+    with preparing(db):
+        work, queues, now = next_work(db, studio_ids), next_sending(db, studio_ids), utcnow()
     # A whole second, so that everyone who finds the same work held asks for the same message.
     soon = now if at_once else now.replace(microsecond=0) + timedelta(seconds=1)
     _schedule(dispatch_due, {id: at if at > now else soon for id, at in work if at - now < LONGEST_DELAY})
-    for studio_id, channel, at in next_sending(db, studio_ids):
+    for studio_id, channel, at in queues:
         deliver_at(studio_id, channel, at)
 
 

@@ -79,6 +79,7 @@ class MessageText:
         try:
             tree = whitelist.visit(_sandbox.parse(source)).set_environment(_sandbox)
             self._template = _sandbox.from_string(tree.set_lineno(1))
+            self._template.globals = {}  # it has none, and copying Jinja's empty ChainMap slows each rendering
         except TemplateSyntaxError as error:
             raise ValueError(
                 f"Line {error.lineno} has a mistake between its curly braces: {error.message}."

@@ -9,6 +9,7 @@ from engine.core.database import (
     connect,
     driver_url,
     end_frozen_work,
+    end_kept_plans,
     end_keyed_work,
     is_outage,
     lock_key,

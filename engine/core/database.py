@@ -16,12 +16,14 @@ from sqlalchemy import URL, Engine, create_engine, make_url
 from sqlalchemy.exc import DisconnectionError
 from sqlalchemy.orm import Session
 
+from engine.core.adapters import register_adapters
+
 Connection = psycopg.Connection[tuple[Any, ...]]
 
 _IDLE_TIMEOUT = "idle_in_transaction_session_timeout"
 _NAME = "regulars, timeout "  # tells `end_frozen_work` each transaction's limit
 _SCANNING_PLANS = [
-    f"enable_{plan}" for plan in ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "material")
+    f"enable_{plan}" for plan in ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "material", "memoize")
 ]
 # For callers that must name what they catch.
 MAYBE_OUTAGE = (sqlalchemy.exc.DBAPIError, sqlalchemy.exc.TimeoutError, psycopg.Error, OSError)
@@ -43,7 +45,8 @@ def _refuse_dead(db: Connection, *_: object) -> None:
 
 
 ENGINE_OPTIONS: dict[str, Any] = {
-    "pool_events": [(_refuse_dead, "checkout")],
+    "pool_events": [(register_adapters, "connect"), (_refuse_dead, "checkout")],
+    "pool_use_lifo": True,  # the connection that was used last has the warmest caches
     "json_serializer": msgspec.json.encode,
     "json_deserializer": msgspec.json.decode,
     "connect_args": {
@@ -94,6 +97,14 @@ def preparing(db: Connection) -> Iterator[None]:
         yield
     finally:
         db.prepare_threshold = before
+
+
+def end_kept_plans(db: Connection) -> None:
+    """Plans the rest of the transaction's statements afresh.
+
+    A look-up among members or events needs that: a plan made while they were few can use the wrong index.
+    """
+    db.execute("SET LOCAL plan_cache_mode TO DEFAULT")
 
 
 def end_keyed_work(db: Connection) -> None:

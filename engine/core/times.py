@@ -55,12 +55,12 @@ class Duration(StrictModel):
         if self.months or self.weeks or self.days:
             local = moment.astimezone(zone)
             moment = local_moment(self.shift_day(local.date(), sign), local.time(), zone)
-        return moment + sign * self.elapsed
+        return moment + self.elapsed if sign > 0 else moment - self.elapsed
 
     def shift_day(self, day: date, sign: int) -> date:
         if self.months:
             day += relativedelta(months=sign * self.months)
-        return day + sign * (self.weeks * 7 + self.days) * DAY
+        return day + timedelta(sign * (self.weeks * 7 + self.days))
 
     def __bool__(self) -> bool:
         return bool(self.months or self.weeks or self.days or self.elapsed)
@@ -83,7 +83,7 @@ ClockTime = Annotated[str, AfterValidator(_clock_time)]
 
 def local_moment(day: date, clock: time, zone: ZoneInfo) -> datetime:
     """Returns a local time in UTC. One that the clocks skip moves forward; a repeated one is the first."""
-    return datetime.combine(day, clock.replace(fold=0), zone).astimezone(UTC)
+    return datetime.combine(day, clock.replace(fold=0) if clock.fold else clock, zone).astimezone(UTC)
 
 
 def start_of(day: date, zone: ZoneInfo) -> datetime:

@@ -58,10 +58,12 @@ class ActiveJourney:
         found = self.memory.found
         return [*(found[wait.id] for wait in reversed(node.inside) if wait.id in found), self.memory.trigger]
 
-    def source_at(self, node: Node) -> EventRef:
-        """The event that brought the record at hand."""
-        if node.inside:
-            return next((ref for ref in self.refs_at(node) if ref.kind), self.memory.trigger)
+    def source_at(self, node: Node, kind: str | None = None) -> EventRef:
+        """The event that brought the record at hand, or the nearest one of that kind."""
+        for wait in reversed(node.inside):
+            ref = self.memory.found.get(wait.id)
+            if ref and ref.kind and kind in (None, ref.kind):
+                return ref
         return self.memory.trigger
 
     def concerns(self, record_id: str) -> bool:
@@ -113,9 +115,9 @@ class OpenJourneys:
         found: set[ActiveJourney] = set()
         for topic in topics:
             if indexed := self._by_topic.get(topic):
-                indexed = self._by_topic[topic] = {active for active in indexed if active in self._order}
+                indexed = self._by_topic[topic] = self._order.keys() & indexed
                 found |= indexed
-        return sorted(found, key=self._order.__getitem__)
+        return sorted(found, key=self._order.__getitem__) if len(found) > 1 else list(found)
 
     def next_wake(self) -> datetime | None:
         while self._timers and self._timers[0][2].journey.wake_at != self._timers[0][0]:
@@ -131,10 +133,16 @@ def _topics_of(active: ActiveJourney) -> Iterator[Hashable]:
     """What the journey can be looked up by: its workflow, records, messages and the events that it awaits."""
     memory, settings = active.memory, active.graph.settings
     topics = [active.workflow, memory.trigger.record_id, memory.last_email, *active.node.step.awaited_events]
-    topics += [found.record_id for found in memory.found.values()]
-    topics += [ending.event for ending in settings.exit_on]
-    topics += [SENDING, active.journey.message_id] if active.message else ()
-    topics += [MARKETING] if settings.purpose == "marketing" else ()
-    topics += [TIMED_OUT] if memory.timeouts else ()
-    topics += [WELCOME] if memory.trigger.type == "member.created" else ()
+    for found in memory.found.values():
+        topics.append(found.record_id)
+    for ending in settings.exit_on:
+        topics.append(ending.event)
+    if active.message:
+        topics += SENDING, active.journey.message_id
+    if settings.purpose == "marketing":
+        topics.append(MARKETING)
+    if memory.timeouts:
+        topics.append(TIMED_OUT)
+    if memory.trigger.type == "member.created":
+        topics.append(WELCOME)
     return filter(None, topics)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -50,16 +51,9 @@ async def apply_with_adoption(state: MemberState, event: Event, kind: str, recor
         for wanted in ("booking.attended", "booking.cancelled"):
             events = await state.past_events(wanted, START_OF_TIME)
             earlier += [one for one in events if one.subject == event.subject]
-
-    def apply(target: Any) -> str | None:
-        # Another member's condition may have written the record out while this one awaited a query.
-        state.batch.touch(record)
-        if event.undated and is_settled(target):
-            return apply_undated(target, kind, event, earlier)
-        return apply_to_record(target, kind, event.type, event.payload.get(kind, {}), event.occurred_at)
-
     if not state.member.imported_at or kind not in NEEDED or ROW_STAMP in record.stamps:
-        return apply(record)
+        return _apply(state, event, kind, earlier, record, record)
+    apply = partial(_apply, state, event, kind, earlier, record)
     apply(live := replace(record, stamps=dict(record.stamps)))
     added = identifying_attributes(kind, live) - identifying_attributes(kind, record)
     recognisable = added and getattr(live, NEEDED[kind]) is not None
@@ -77,6 +71,17 @@ async def apply_with_adoption(state: MemberState, event: Event, kind: str, recor
     if not _inherit(record, imported, event):
         event.history = True
     return ignored
+
+
+def _apply(
+    state: MemberState, event: Event, kind: str, earlier: list[Event], record: Any, target: Any
+) -> str | None:
+    """Applies the event to `target`, which is the record or a trial copy of it."""
+    # Another member's condition may have written the record out while this one awaited a query.
+    state.batch.touch(record)
+    if event.undated and is_settled(target):
+        return apply_undated(target, kind, event, earlier)
+    return apply_to_record(target, kind, event.type, event.payload.get(kind, {}), event.occurred_at)
 
 
 async def _imported_match(state: MemberState, event: Event, kind: str, live: Any) -> Any:

@@ -1,7 +1,6 @@
 """What an outside event does to the member and its record, before any journey sees it."""
 
 from datetime import datetime
-from typing import Any
 
 from engine.events.event_types import EVENT_TYPES
 from engine.events.record_states import REPEAT
@@ -16,9 +15,12 @@ from engine.members.secondary_details import merge_secondary
 from engine.members.shared_addresses import inherit_opt_out, readers_opt_outs
 from engine.members.stated_consent import apply_consent, is_about_consent
 from engine.members.suppression import erased_opt_outs, honour_erased
-from engine.members.updates import merge_member, same_address, set_tag
-from engine.models import RECORD_MODELS, Event, Member, plain
+from engine.members.updates import Changes, merge_member, same_address, set_tag
+from engine.models import RECORD_MODELS, Event, Member, Record, plain
 from engine.workflows.journey_state import EventRef
+
+_RECORD_ROWS = {kind: plain(model) for kind, model in RECORD_MODELS.items()}
+_DETAILS = {"member", "replaces"}  # the parts of a payload that describe the member
 
 
 async def apply_event(state: MemberState, event: Event) -> bool:
@@ -31,34 +33,22 @@ async def apply_event(state: MemberState, event: Event) -> bool:
         await state.leave_lapsed_segments()
     member, batch, known_type = state.member, state.batch, EVENT_TYPES.get(event.type)
     was_known, old_status, was_history = member.known, member.status, event.history
-    stated, had_texts, was_unsubscribed = (
-        event.payload.get("member", {}),
-        member.sms_consent,
-        member.unsubscribed_at,
-    )
-    if "replaces" in event.payload:
-        changes = merge_secondary(member, stated, event.payload["replaces"], event.occurred_at)
-    else:
-        changes = merge_member(member, stated, event.occurred_at) if stated else {}
-    decided = is_about_consent(event, stated, changes) and apply_consent(
-        member, event, changes, _history(state)
-    )
-    if not was_known or "member.email" in changes or "member.phone" in changes:
-        await _honour_earlier_opt_outs(state, has_new_email="member.email" in changes)
-    if member.sms_consent != had_texts:
-        changes["member.sms_consent"] = had_texts, member.sms_consent
-    if member.status != old_status:
-        changes["member.status"] = old_status, member.status
-    if known_type and known_type.record:
-        await state.load_record(EventRef.of(event))
-        ignored = await _apply_to_record(state, event, known_type.record)
+    was_unsubscribed, decided = member.unsubscribed_at, False
+    changes: Changes = {}
+    if not was_known or not _DETAILS.isdisjoint(event.payload) or is_about_consent(event, {}, {}):
+        changes, decided = await _apply_details(state, event)
+    if known_type and (kind := known_type.record):
+        assert event.subject
+        if (kind, event.subject) not in state.records:
+            await state.load_record(EventRef.of(event))
+        record = state.records[kind, event.subject] or _new_record(state, kind, event.subject)
+        ignored = await apply_with_adoption(state, event, kind, record)
     else:
         ignored = (
             None if _apply_to_member(member, event, bool(changes) or decided, was_unsubscribed) else REPEAT
         )
     if event.type == "member.created" and not ignored:
         await check_newness(state, event)
-    origin = Origin(event.occurred_at, event.ancestry, was_history)
     if ignored or event.history != was_history:
         event.ignored = ignored
         batch.touch(event)
@@ -67,15 +57,38 @@ async def apply_event(state: MemberState, event: Event) -> bool:
     member.known = True
     batch.touch(member)
     _note_terms(state, event)
-    if was_known:
-        changes.pop("member.status", None)
-        if member.status != old_status:
-            changes["member.status"] = old_status, member.status
-            if member.status == "unsubscribed" and event.type != "member.unsubscribed":
-                state.cause("member.unsubscribed", None, {}, origin)
-        state.note_changes(changes, origin)
-    await state.check_segments(origin)
+    status = member.status
+    if changes or status != old_status or state.studio.setup.watched_segments:
+        origin = Origin(event.occurred_at, event.ancestry, was_history)
+        if was_known:
+            changes.pop("member.status", None)
+            if status != old_status:
+                changes["member.status"] = old_status, status
+                if status == "unsubscribed" and event.type != "member.unsubscribed":
+                    state.cause("member.unsubscribed", None, {}, origin)
+            state.note_changes(changes, origin)
+        await state.check_segments(origin)
     return bool(changes)
+
+
+async def _apply_details(state: MemberState, event: Event) -> tuple[Changes, bool]:
+    """Applies what the event says of the member. Returns the changes, and whether it decided about consent."""
+    member, stated = state.member, event.payload.get("member", {})
+    old_status, had_texts = member.status, member.sms_consent
+    if "replaces" in event.payload:
+        changes = merge_secondary(member, stated, event.payload["replaces"], event.occurred_at)
+    else:
+        changes = merge_member(member, stated, event.occurred_at) if stated else {}
+    decided = is_about_consent(event, stated, changes) and apply_consent(
+        member, event, changes, _history(state)
+    )
+    if not member.known or "member.email" in changes or "member.phone" in changes:
+        await _honour_earlier_opt_outs(state, has_new_email="member.email" in changes)
+    if member.sms_consent != had_texts:
+        changes["member.sms_consent"] = had_texts, member.sms_consent
+    if member.status != old_status:
+        changes["member.status"] = old_status, member.status
+    return changes, decided
 
 
 def _history(state: MemberState) -> History:
@@ -90,17 +103,12 @@ async def _honour_earlier_opt_outs(state: MemberState, *, has_new_email: bool) -
         inherit_opt_out(member, since, _history(state))
 
 
-async def _apply_to_record(state: MemberState, event: Event, kind: str) -> str | None:
-    assert event.subject
-    record: Any = state.records[kind, event.subject]
-    if record is None:
-        record = plain(RECORD_MODELS[kind])(
-            studio_id=event.studio_id, member_id=event.member_id, external_id=event.subject
-        )
-        state.records[kind, event.subject] = record
-        state.batch.add(record)
-    state.batch.touch(record)
-    return await apply_with_adoption(state, event, kind, record)
+def _new_record(state: MemberState, kind: str, record_id: str) -> Record:
+    member = state.member
+    record = _RECORD_ROWS[kind](studio_id=member.studio_id, member_id=member.id, external_id=record_id)
+    state.records[kind, record_id] = record
+    state.batch.add(record)
+    return record
 
 
 def _apply_to_member(member: Member, event: Event, changed: bool, was_unsubscribed: datetime | None) -> bool:

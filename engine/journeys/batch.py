@@ -14,6 +14,7 @@ from engine.content.stored import store_designs
 from engine.content.text import Design, Rendered
 from engine.content.timetable import Timetable, timetables_for
 from engine.core import Connection, fold, utcnow
+from engine.core.adapters import ArrayOf
 from engine.core.values import MAX_ID
 from engine.journeys.brake import apply_brakes
 from engine.journeys.counters.tally import Tally, write_tallies
@@ -95,7 +96,8 @@ class Batch:
 
     def write(self) -> None:
         for table in _TABLE_ORDER:
-            self._write_table(table)
+            if table in self.added or table in self.changed:
+                self._write_table(table)
         store_designs(self.db, self.designs, utcnow())
         store_holds(self.db, self.holds.values())
         write_terms(self.db, {studio_id: studio.terms for studio_id, studio in self.studios.items()})
@@ -118,8 +120,8 @@ class Batch:
         found = fetch(
             self.db,
             RECORD_MODELS[kind],
-            "JOIN json_to_recordset(%s) k(m uuid, id text) ON t.member_id = k.m AND t.external_id = k.id",
-            [as_json([{"m": member_id, "id": record_id} for member_id, record_id in keys])],
+            "JOIN unnest(%b::uuid[], %b::text[]) k(m, id) ON t.member_id = k.m AND t.external_id = k.id",
+            [ArrayOf("uuid", [key[0] for key in keys]), ArrayOf("text", [key[1] for key in keys])],
         )
         self.snapshots.take(found)
         by_key = {(record.member_id, record.external_id): record for record in found}

@@ -7,6 +7,7 @@ a function and a topic are answered by one call, and their runs go on. Nothing r
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Generator, Hashable, Iterable, Sequence
 from time import monotonic
+from types import coroutine
 from typing import Any, Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -27,15 +28,22 @@ class BatchedQuery(Generic[Answer]):
         return (yield self)
 
 
+@coroutine
+def let_others_catch_up() -> Generator[None, None, None]:
+    """Suspends the run until the others have come as far. The same code for one member after another runs faster."""
+    yield
+
+
 def run_together(
     runs: Iterable[Coroutine[Any, Any, Any]], every_second: Callable[[], object] = lambda: None
 ) -> None:
     every, next_second = list(runs), monotonic() + 1
     ready: list[tuple[Coroutine[Any, Any, Any], Any]] = [(run, None) for run in every]
+    groups = defaultdict(list)
     try:
         while ready:
-            groups = defaultdict(list)
-            for run, answer in ready:
+            running, ready = ready, []
+            for run, answer in running:
                 if monotonic() > next_second:
                     every_second()
                     next_second = monotonic() + 1
@@ -43,11 +51,15 @@ def run_together(
                     query = run.send(answer)
                 except StopIteration:
                     continue
-                groups[query.group].append((run, query.item))
-            ready = []
-            for (answer_all, topic), waiting in groups.items():
-                answers = answer_all(topic, [item for _, item in waiting])
-                ready += zip((run for run, _ in waiting), answers, strict=True)
+                if query is None:
+                    ready.append((run, None))
+                else:
+                    groups[query.group].append((run, query.item))
+            if not ready:
+                for (answer_all, topic), waiting in groups.items():
+                    asking, items = zip(*waiting, strict=True)
+                    ready += zip(asking, answer_all(topic, list(items)), strict=True)
+                groups.clear()
     finally:
         for run in every:
             run.close()

@@ -13,7 +13,16 @@ from uuid import UUID
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from engine.core import Clock, Connection, begin_keyed_work, is_outage, printable, raw
+from engine.core import (
+    Clock,
+    Connection,
+    begin_keyed_work,
+    end_kept_plans,
+    is_outage,
+    preparing,
+    printable,
+    raw,
+)
 from engine.events.intake import without_arrivals
 from engine.journeys.downtime import load_downtime
 from engine.journeys.due import count_due
@@ -115,11 +124,13 @@ def dispatch_together(session: Session, studio_ids: list[UUID], clock: Clock) ->
     """Runs and commits one batch, in a session of no studio. Studios that find no room in it stay due."""
     db, now = raw(session), clock()
     try:
-        begin_keyed_work(db, IDLE_TIMEOUT_SECONDS)
-        small, busy = _choose(db, studio_ids, now)
-        downtime = load_downtime(db, now, small)
-        on_time = [studio_id for studio_id in small if studio_id not in downtime.behind_since]
-        setups = try_lock_setups(db, without_arrivals(db, on_time))
+        begin_keyed_work(db, IDLE_TIMEOUT_SECONDS, kept_plans=True)
+        with preparing(db):
+            small, busy = _choose(db, studio_ids, now)
+            downtime = load_downtime(db, now, small)
+            on_time = [studio_id for studio_id in small if studio_id not in downtime.behind_since]
+            setups = try_lock_setups(db, without_arrivals(db, on_time))
+        end_kept_plans(db)
         members = run_due(db, setups, now, now, downtime)
         commit_batch(session)
     except Exception as error:

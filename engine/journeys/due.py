@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from itertools import starmap
 from uuid import UUID
 
 from engine.channels.registry import CHANNELS
 from engine.core import Connection
-from engine.models import Member, fetch
+from engine.models import Member, columns_of, plain
 from engine.models.messages import URGENT
 
 # Usually no member is set aside, which the first half finds out once for all rows.
@@ -62,27 +63,28 @@ def claim_due(
     db: Connection, studio_ids: list[UUID], now: datetime, timers_until: datetime, size: int
 ) -> list[Member]:
     """Locks the members who have waited longest, skipping those that are locked already."""
-    return fetch(
-        db,
-        Member,
-        f"""JOIN (SELECT studio.id AS studio_id, member_id, min(at) AS at FROM {_STUDIOS}, LATERAL ({_DUE}) due
-                  GROUP BY 2, 1 ORDER BY at) due ON (t.studio_id, t.id) = (due.studio_id, due.member_id)
-            ORDER BY due.at LIMIT %(size)s FOR NO KEY UPDATE OF t SKIP LOCKED""",
-        {"studios": studio_ids, "now": now, "timers": timers_until, "size": size, "each": size * 4},
-    )
+    due = f"SELECT studio.id AS studio_id, member_id, min(at) AS place FROM {_STUDIOS}, LATERAL ({_DUE}) due"
+    params = {"studios": studio_ids, "now": now, "timers": timers_until, "size": size, "each": size * 4}
+    return _claim(db, f"{due} GROUP BY 2, 1", params)
 
 
 def claim_urgent(db: Connection, studio_id: UUID, now: datetime, size: int) -> list[Member]:
     """Locks the members who should not wait behind a backlog. Each kind of urgent work gets an equal share."""
-    return fetch(
-        db,
-        Member,
-        f"""JOIN (SELECT %(studio)s::uuid AS studio_id, member_id, min(place) AS place FROM ({_URGENT}) urgent
-                  GROUP BY 2 ORDER BY place) due ON (t.studio_id, t.id) = (due.studio_id, due.member_id)
-            WHERE {NOT_SET_ASIDE.format("t", "id")}
-            ORDER BY due.place LIMIT %(size)s FOR NO KEY UPDATE OF t SKIP LOCKED""",
-        {"studio": studio_id, "now": now, "size": size, "each": size // 4, "channels": list(CHANNELS)},
-    )
+    due = f"""SELECT * FROM (
+                  SELECT %(studio)s::uuid AS studio_id, member_id, min(place) AS place FROM ({_URGENT}) urgent
+                  GROUP BY 2) q WHERE {NOT_SET_ASIDE.format("q", "member_id")}"""
+    params = {"studio": studio_id, "now": now, "size": size, "each": size // 4, "channels": list(CHANNELS)}
+    return _claim(db, due, params)
+
+
+def _claim(db: Connection, due: str, params: dict[str, object]) -> list[Member]:
+    """Locks the first members that `due` selects."""
+    query = f"""
+        SELECT {columns_of(Member)} FROM ({due} ORDER BY place) due, LATERAL (
+            SELECT * FROM members WHERE (studio_id, id) = (due.studio_id, due.member_id)
+            FOR NO KEY UPDATE SKIP LOCKED) t
+        ORDER BY due.place LIMIT %(size)s"""
+    return list(starmap(plain(Member), db.execute(query, params, binary=True).fetchall()))
 
 
 def next_work(db: Connection, studio_ids: Collection[UUID] | None = None) -> list[tuple[UUID, datetime]]:

@@ -1,5 +1,7 @@
 """Whether an event starts a journey, and starting it."""
 
+from collections.abc import Sequence
+
 from engine.journeys.active_journey import ActiveJourney
 from engine.journeys.advancing import advance, end
 from engine.journeys.history_waits import note_early_entry
@@ -15,22 +17,21 @@ LONGEST_CHAIN = 10
 _JourneyRow, _RefusalRow = plain(Journey), plain(Refusal)
 
 
-async def start_journeys(state: MemberState, event: Event) -> None:
+def triggered_by(state: MemberState, event: Event) -> Sequence[LiveWorkflow]:
     setup = state.studio.setup
     if event.workflow_key:
         addressed = setup.by_key.get(event.workflow_key)
         workflows = [addressed] if addressed and event.exit_index is None else []
-        workflows = [w for w in workflows if w.graph.settings.trigger.record == event.subject_kind]
-    else:
-        workflows = [w for w in setup.by_trigger.get(event.type, ()) if w.graph.settings.trigger.fits(event)]
-    for workflow in workflows:
-        if workflow.status_for_entry(state.now) != "deactivated":
-            await _try_entry(state, workflow, event)
+        return [w for w in workflows if w.graph.settings.trigger.record == event.subject_kind]
+    candidates = setup.by_trigger.get(event.type)
+    return [w for w in candidates if w.graph.settings.trigger.fits(event)] if candidates else ()
 
 
-async def _try_entry(state: MemberState, workflow: LiveWorkflow, event: Event) -> None:
+async def try_entry(state: MemberState, workflow: LiveWorkflow, event: Event) -> None:
+    if (status := workflow.status_for_entry(state.now)) == "deactivated":
+        return None
     settings, trigger = workflow.graph.settings, EventRef.of(event)
-    if reason := await _obstacle(state, workflow, event):
+    if reason := await _obstacle(state, workflow, status, event):
         return _refuse(state, workflow, event, reason)
     detail = None
     if settings.trigger.condition:
@@ -49,18 +50,19 @@ async def _try_entry(state: MemberState, workflow: LiveWorkflow, event: Event) -
     active = enter(state, workflow, event, trigger, detail)
     if not event.enrolled:
         state.studio.entries[workflow].append(state.now)
-        note_early_entry(state, active)
+        if state.batch.downtime.backfills:
+            note_early_entry(state, active)
     if event.ancestry:
         note_started(state, active)
     await advance(state, active, arriving=True)
     return None
 
 
-async def _obstacle(state: MemberState, workflow: LiveWorkflow, event: Event) -> str | None:
+async def _obstacle(state: MemberState, workflow: LiveWorkflow, status: str, event: Event) -> str | None:
     """Returns the code of the entry rule that keeps the member out, if any."""
     settings = workflow.graph.settings
     # An enrolment was accepted while the workflow was live, so a pause that overtook it only holds the journey.
-    if workflow.status_for_entry(state.now) == "paused" and not event.enrolled:
+    if status == "paused" and not event.enrolled:
         return "paused"
     if state.member.status in workflow.graph.keeps_out:
         return state.member.status

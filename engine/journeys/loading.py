@@ -2,47 +2,51 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
+from operator import attrgetter
 from typing import cast
 from uuid import UUID
 
 import msgspec
 
 from engine.core import Connection
+from engine.core.adapters import ArrayOf
 from engine.events.event_types import record_kind
 from engine.journeys.active_journey import ActiveJourney
-from engine.journeys.batch import Batch, RecordKey
+from engine.journeys.batch import Batch
 from engine.journeys.member_state import MemberState
 from engine.journeys.priority import prioritise
-from engine.models import RECORD_MODELS, Event, Journey, Json, Member, Message, as_json, fetch
+from engine.models import RECORD_MODELS, Event, Journey, Json, Member, Message, fetch
 from engine.workflows.journey_state import JourneyState
 
 
-def unfinished_journeys(db: Connection, member_ids: list[UUID]) -> list[Journey]:
-    return fetch(db, Journey, "WHERE member_id = ANY(%b) AND ended_at IS NULL", [member_ids])
+def unfinished_journeys(db: Connection, members: list[Member]) -> list[Journey]:
+    query = "WHERE member_id = ANY(%b::uuid[]) AND ended_at IS NULL"
+    return fetch(db, Journey, query, [ArrayOf("uuid", [member.id for member in members])])
 
 
 def load_states(
     batch: Batch, members: list[Member], journeys: list[Journey], events: Iterable[Event]
-) -> dict[UUID, MemberState]:
+) -> list[MemberState]:
+    """Returns each member's state, with their journeys and the records that those and the events are about."""
     states = {member.id: MemberState(batch, member) for member in members}
     batch.snapshots.take(members)
-    wanted: dict[str, set[RecordKey]] = defaultdict(set)
+    wanted: dict[str, dict[tuple[MemberState, str], None]] = defaultdict(dict)  # by kind, without repeats
     for state, active in _load_journeys(batch, states, journeys):
         state.journeys.add(active)
         state.journeys.index(active)
         state.studio.tally.add_unfinished([active], -1)
         for ref in (active.memory.trigger, *active.memory.found.values()):
             if ref.kind and ref.record_id:
-                wanted[ref.kind].add((state.member.id, ref.record_id))
+                wanted[ref.kind][state, ref.record_id] = None
     for event in events:
         if (kind := record_kind(event)) and event.subject:
-            wanted[kind].add((event.member_id, event.subject))
-    for kind, key_set in wanted.items():
-        keys = list(key_set)
-        for (member_id, record_id), record in zip(keys, batch.records(kind, keys), strict=True):
-            states[member_id].records[kind, record_id] = record
+            wanted[kind][states[event.member_id], event.subject] = None
+    for kind, own in wanted.items():
+        records = batch.records(kind, [(state.member.id, record_id) for state, record_id in own])
+        for (state, record_id), record in zip(own, records, strict=True):
+            state.records[kind, record_id] = record
     _load_dated_records(batch, states)
-    return states
+    return list(states.values())
 
 
 def _load_dated_records(batch: Batch, states: dict[UUID, MemberState]) -> None:
@@ -60,9 +64,10 @@ def _load_journeys(
     batch: Batch, states: dict[UUID, MemberState], journeys: list[Journey]
 ) -> Iterator[tuple[MemberState, ActiveJourney]]:
     batch.snapshots.take(journeys)
-    keys = [{"studio": one.studio_id, "id": one.message_id} for one in journeys if one.message_id]
-    query = "JOIN json_to_recordset(%s) k(studio uuid, id uuid) ON (t.studio_id, t.id) = (k.studio, k.id)"
-    found = fetch(batch.db, Message, query, [as_json(keys)]) if keys else []
+    sending = [journey for journey in journeys if journey.message_id]
+    keys = [ArrayOf("uuid", map(attrgetter(name), sending)) for name in ("studio_id", "message_id")]
+    query = "JOIN unnest(%b::uuid[], %b::uuid[]) k(studio, id) ON (t.studio_id, t.id) = (k.studio, k.id)"
+    found = fetch(batch.db, Message, query, keys) if sending else []
     messages: dict[UUID | None, Message] = {message.id: message for message in found}
     for journey in sorted(journeys, key=lambda journey: (journey.started_at, journey.id.int)):
         state = states[journey.member_id]
@@ -72,11 +77,11 @@ def _load_journeys(
         yield state, ActiveJourney(journey, memory, workflow, graph, messages.get(journey.message_id))
 
 
-def save_states(batch: Batch, states: Iterable[MemberState], woken_in_bulk: Container[UUID]) -> None:
+def save_states(batch: Batch, states: Iterable[MemberState], woken_in_bulk: Container[Journey]) -> None:
     for state in states:
         state.studio.tally.add_unfinished(state.journeys, 1)
         for active in state.touched:
-            prioritise(active, woken_in_bulk=active.journey.id in woken_in_bulk)
+            prioritise(active, woken_in_bulk=active.journey in woken_in_bulk)
             active.journey.memory = cast(Json, active.memory)  # it is written as JSON as it is
             batch.touch(active.journey)
     batch.write()

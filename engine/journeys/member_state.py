@@ -1,6 +1,5 @@
 """One member in memory: their clock, records and unfinished journeys."""
 
-from collections import deque
 from datetime import date, datetime
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -41,7 +40,7 @@ class MemberState:
         # By kind and id; None for one that is known not to exist yet.
         self.records: dict[tuple[str, str], Record | None] = {}
         # Events that steps have caused, which come before the member's next outside event.
-        self.caused: deque[Event] = deque()
+        self.caused: list[Event] = []
         self.processed: list[Event] = []
         self._earlier: dict[str, tuple[datetime, list[Event]]] = {}
         self._turns: dict[UUID, list[UUID]] = {}  # by workflow, the stored journeys that use up the turn
@@ -51,8 +50,7 @@ class MemberState:
         return self.definitions.zone_of(self.member)
 
     def record_of(self, ref: EventRef) -> Record | None:
-        key = ref.record_key
-        return self.records[key] if key else None
+        return self.records[ref.kind, ref.record_id] if ref.kind and ref.record_id else None
 
     async def load_record(self, ref: EventRef) -> None:
         if (key := ref.record_key) and key not in self.records:

@@ -1,13 +1,15 @@
 """Limits how often a worker process starts batches of the same work, and how long one thread runs them."""
 
 from collections.abc import Callable
+from math import inf
 from threading import Lock
 from time import monotonic, sleep
 
 # A stream of single events would otherwise get a batch each, and the workers would starve the web server.
-_SPACING_SECONDS = 0.15
+# The first few after a quiet spell start at once, so that a lone event and its message's outcome never wait.
+_SPACING_SECONDS, _AT_ONCE = 0.12, 5
 _LONGEST_RUN_SECONDS = 2
-_LONGEST_DEFERRAL_SECONDS = 1
+LONGEST_DEFERRAL_SECONDS = 1
 _CALLS, _SECONDS_BETWEEN_CALLS = 4, 0.015
 
 
@@ -16,11 +18,11 @@ class Pacer:
 
     def __init__(self) -> None:
         self._running, self._waiting = Lock(), Lock()
-        self._next_start = 0.0
+        self._last_start = self._next_start = -inf
 
-    def defer(self, call_others: Callable[[], object]) -> bool:
-        """Leaves the batch to another worker, and returns True. Now and then it does not, as there may be none."""
-        if monotonic() > self._next_start + _LONGEST_DEFERRAL_SECONDS:
+    def defer(self, call_others: Callable[[], object], is_another_free: Callable[[], object]) -> bool:
+        """Leaves the batch to another worker, and returns True. Now and then it does not, unless one is free."""
+        if monotonic() > self._last_start + LONGEST_DEFERRAL_SECONDS and not is_another_free():
             return False
         sleep(_SECONDS_BETWEEN_CALLS)
         call_others()
@@ -38,7 +40,10 @@ class Pacer:
             call_others()
         with self._running:
             sleep(max(0, self._next_start - monotonic()))
-            self._next_start, ends = monotonic() + _SPACING_SECONDS, monotonic() + _LONGEST_RUN_SECONDS
+            self._last_start = now = monotonic()
+            self._next_start = (
+                max(self._next_start, now - (_AT_ONCE - 1) * _SPACING_SECONDS) + _SPACING_SECONDS
+            )
             self._waiting.release()
-            while batch() and monotonic() < ends:
+            while batch() and monotonic() < now + _LONGEST_RUN_SECONDS:
                 pass

@@ -5,7 +5,7 @@ from uuid import UUID
 from engine.events.event_types import record_kind, types_of
 from engine.journeys.active_journey import MARKETING, ActiveJourney
 from engine.journeys.advancing import advance, end, end_by_rule, end_if_cancelled, rewind_if_moved
-from engine.journeys.entry import start_journeys
+from engine.journeys.entry import triggered_by, try_entry
 from engine.journeys.late_events import overturn_timeouts
 from engine.journeys.member_state import MemberState
 from engine.journeys.newcomers import end_welcomes
@@ -35,14 +35,15 @@ async def react(state: MemberState, event: Event, *, member_changed: bool = Fals
     if state.journeys:
         await _resume_journeys(state, event, record_id, member_changed or event.type == "field.changed")
     if not event.ignored and not event.history:
-        await start_journeys(state, event)
+        for workflow in triggered_by(state, event):
+            await try_entry(state, workflow, event)
 
 
 async def react_to_caused(state: MemberState) -> None:
     for _ in range(_MOST_CAUSED):
         if not state.caused:
             return
-        await react(state, state.caused.popleft())
+        await react(state, state.caused.pop(0))
     raise RuntimeError(f"Workflows caused more than {_MOST_CAUSED:,} events from one input.")
 
 
@@ -114,6 +115,6 @@ async def _resume_journeys(
             rewound = bool(active.memory.fired) and rewind_if_moved(state, active)
             await advance(state, active, event, arriving=rewound)
         elif member_changed or (
-            not event.ignored and any(type in types for type in active.node.step.awaited_events)
+            not event.ignored and not set(types).isdisjoint(active.node.step.awaited_events)
         ):
             await advance(state, active, event)

@@ -1,14 +1,24 @@
 """Claims members who have something due, and runs them as one batch in one transaction."""
 
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from time import sleep
 from uuid import UUID
 
 from sqlalchemy.orm import Session
 
-from engine.core import INSTANT, Conflict, Connection, begin_keyed_work, end_keyed_work, raw
+from engine.core import (
+    INSTANT,
+    Conflict,
+    Connection,
+    begin_keyed_work,
+    end_kept_plans,
+    end_keyed_work,
+    preparing,
+    raw,
+)
+from engine.core.adapters import ArrayOf
 from engine.events.intake import wait_for_arrivals
 from engine.journeys.batch import Batch
 from engine.journeys.batched_queries import run_together
@@ -29,6 +39,22 @@ IDLE_TIMEOUT_SECONDS = 8  # how long a frozen process keeps a batch's locks
 
 Then = Callable[[MemberState], Awaitable[None]]
 MOST_BACKLOG = 20_000  # inputs and timers: a few seconds' work
+# OFFSET 0 keeps the look-up of each event to its key.
+_INPUTS = f"""
+    SELECT m.place, i.ctid::text, i.at, t.id IS NOT NULL, {columns_of(Event)}
+    FROM unnest(%b::uuid[]) WITH ORDINALITY m(id, place), LATERAL (
+        SELECT *, ctid FROM inputs WHERE member_id = m.id AND at <= %s ORDER BY at, number LIMIT %s) i
+    LEFT JOIN LATERAL (SELECT * FROM events WHERE (studio_id, id) = (i.studio_id, i.event_id) OFFSET 0) t ON true
+    ORDER BY m.place, i.at, i.number"""
+
+
+@dataclass(slots=True)
+class _Queue:
+    """The inputs that a batch takes of one member, in order."""
+
+    member: Member
+    arrivals: list[Arrival]
+    has_more: bool = False
 
 
 class BatchRunner:
@@ -43,10 +69,12 @@ class BatchRunner:
         require_no_limit(session)
         self.db, self.studio_id = raw(session), studio_id_of(session)
         self.now, self.size = now, size
-        begin_keyed_work(self.db, IDLE_TIMEOUT_SECONDS)
-        wait_for_arrivals(self.db, self.studio_id)
-        self.setup = lock_setup(session)
-        downtime = load_downtime(self.db, now, [self.studio_id])
+        begin_keyed_work(self.db, IDLE_TIMEOUT_SECONDS, kept_plans=True)
+        with preparing(self.db):
+            wait_for_arrivals(self.db, self.studio_id)
+            self.setup = lock_setup(session)
+            downtime = load_downtime(self.db, now, [self.studio_id])
+        end_kept_plans(self.db)
         self.timers_until = timers_until or downtime.behind_since.get(self.studio_id, now)
         self.batch = Batch(self.db, [self.setup], downtime)
 
@@ -89,30 +117,31 @@ def _run_batch(
     most_inputs: int | None,
     then: Then | None = None,
 ) -> int:
-    member_ids = [member.id for member in members]
-    arrivals, taken, has_more = _take_inputs(batch.db, member_ids, now, most_inputs)
-    journeys = unfinished_journeys(batch.db, member_ids)
+    queues, taken = _take_inputs(batch.db, members, now, most_inputs)
+    journeys = unfinished_journeys(batch.db, members)
     if move_if_pending(batch.db, {key: studio.setup for key, studio in batch.studios.items()}, journeys):
-        journeys = unfinished_journeys(batch.db, member_ids)
-    if not then and len(arrivals) < len(members):
+        journeys = unfinished_journeys(batch.db, members)
+    if not then and not all(queue.arrivals for queue in queues):
         # Another worker may have finished with some between their being found due and being locked.
-        due = {j.member_id for j in journeys if j.wake_at and j.wake_at <= timers_until}.union(arrivals)
+        due = {j.member_id for j in journeys if j.wake_at and j.wake_at <= timers_until}
+        due.update(queue.member.id for queue in queues if queue.arrivals)
         due.update(member.id for member in members if member.wake_at and member.wake_at <= timers_until)
-        members, journeys = [m for m in members if m.id in due], [j for j in journeys if j.member_id in due]
+        queues = [queue for queue in queues if queue.member.id in due]
+        members, journeys = [queue.member for queue in queues], [j for j in journeys if j.member_id in due]
     # A step keeps an urgent journey's two timers the same. What moves one alone has woken many journeys.
-    woken_in_bulk = {j.id for j in journeys if j.held or j.urgent_at != j.wake_at}
-    states = load_states(batch, members, journeys, (e for own in arrivals.values() for _, e in own if e))
+    woken_in_bulk = {j for j in journeys if j.held or j.urgent_at != j.wake_at}
+    events = (event for queue in queues for _, event in queue.arrivals if event)
+    states = load_states(batch, members, journeys, events)
 
-    async def run_member(state: MemberState) -> None:
-        member_id = state.member.id
-        await catch_up(state, arrivals.get(member_id, ()), None if member_id in has_more else timers_until)
+    async def run_member(state: MemberState, queue: _Queue) -> None:
+        await catch_up(state, queue.arrivals, None if queue.has_more else timers_until, in_step=True)
         if then:
             state.now = max(state.now, now)
             await then(state)
             await finish_effects(state)
 
-    run_together((run_member(state) for state in states.values()), batch.keep_alive)
-    save_states(batch, states.values(), woken_in_bulk)
+    run_together(map(run_member, states, queues), batch.keep_alive)
+    save_states(batch, states, woken_in_bulk)
     if taken:
         # A row's ctid holds until the end of the transaction that read it, as inputs are never updated.
         query = "DELETE FROM inputs WHERE ctid = ANY(ARRAY(SELECT json_array_elements_text(%s)::tid))"
@@ -121,26 +150,20 @@ def _run_batch(
 
 
 def _take_inputs(
-    db: Connection, member_ids: list[UUID], now: datetime, most: int | None
-) -> tuple[dict[UUID, list[Arrival]], list[str], set[UUID]]:
-    """Returns each member's arrivals in order, the ctids of those inputs, and the members who have more."""
-    arrivals: dict[UUID, list[Arrival]] = defaultdict(list)
-    taken, has_more, event_row = [], set(), plain(Event)
-    for member_id, ctid, at, *event in db.execute(
-        f"""SELECT i.member_id, i.ctid::text, i.at, {columns_of(Event)}
-            FROM unnest(%b::uuid[]) m(id), LATERAL (
-                SELECT *, ctid FROM inputs WHERE member_id = m.id AND at <= %s ORDER BY at, number LIMIT %s) i
-            LEFT JOIN events t ON t.studio_id = i.studio_id AND t.id = i.event_id
-            ORDER BY i.at, i.number""",
-        [member_ids, now, most and most + 1],
-        binary=True,
-    ).fetchall():
-        if len(arrivals[member_id]) == most:
-            has_more.add(member_id)
+    db: Connection, members: list[Member], now: datetime, most: int | None
+) -> tuple[list[_Queue], list[str]]:
+    """Returns each member's queue, and the ctids of the inputs in them."""
+    queues, taken, event_row = [_Queue(member, []) for member in members], [], plain(Event)
+    ids = ArrayOf("uuid", [member.id for member in members])
+    for row in db.execute(_INPUTS, [ids, now, most and most + 1], binary=True).fetchall():
+        place, ctid, at, has_event = row[:4]
+        queue = queues[place - 1]
+        if len(queue.arrivals) == most:
+            queue.has_more = True
         else:
-            arrivals[member_id].append((at, event_row(*event) if event[0] else None))
+            queue.arrivals.append((at, event_row(*row[4:]) if has_event else None))
             taken.append(ctid)
-    return arrivals, taken, has_more
+    return queues, taken
 
 
 def wait_for_workers(db: Connection, studio_id: UUID, now: datetime) -> None:

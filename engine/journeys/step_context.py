@@ -45,8 +45,8 @@ class BatchStepContext:
         self.state, self.active, self.node, self.step_id = state, active, node, node.id
         self.journey, self.memory, self.message = active.journey, active.memory, active.message
         self.workflow_key, self.workflow_name = active.workflow.key, active.workflow.name
-        self.member, self.now, self.zone = state.member, state.now, state.zone
-        self.definitions = state.definitions
+        self.member, self.now, self.definitions = state.member, state.now, state.definitions
+        self.zone = state.definitions.zone_of(state.member)
         self.event, self._arriving, self._by_timer = event, arriving, by_timer
 
     @property
@@ -81,14 +81,14 @@ class BatchStepContext:
     def anchor(self, name: str, source: EventRef | None = None) -> datetime | None:
         if name == TRIGGER_TIME:
             return self.memory.trigger.occurred_at
-        return getattr(self.record_of(source or self.source), name, None)
+        return getattr(self.state.record_of(source or self.active.source_at(self.node)), name, None)
 
     @property
     def source(self) -> EventRef:
         return self.active.source_at(self.node)
 
     def source_of(self, kind: str) -> EventRef:
-        return next(ref for ref in self.active.refs_at(self.node) if ref.kind == kind)
+        return self.active.source_at(self.node, kind)
 
     def record_of(self, ref: EventRef) -> Record | None:
         return self.state.record_of(ref)
@@ -153,7 +153,8 @@ class BatchStepContext:
 
     async def _after_write(self) -> None:
         self.state.batch.touch(self.member)
-        await self.state.check_segments(self._origin)
+        if self.state.studio.setup.watched_segments:
+            await self.state.check_segments(self._origin)
 
     @property
     def _origin(self) -> Origin:

@@ -7,6 +7,7 @@ from engine.content.edition import edition_of
 from engine.journeys.active_journey import SENDING, ActiveJourney
 from engine.journeys.advancing import advance
 from engine.journeys.applying import apply_event
+from engine.journeys.batched_queries import let_others_catch_up
 from engine.journeys.dates import fire_dates, plan_dates
 from engine.journeys.member_state import MemberState, Origin
 from engine.journeys.reacting import react, react_to_caused
@@ -17,21 +18,31 @@ from engine.workflows.steps.sending import Send
 Arrival = tuple[datetime, Event | None]
 
 
-async def catch_up(state: MemberState, arrivals: Sequence[Arrival], until: datetime | None) -> None:
-    """Processes the arrivals, and then the timers due by `until`. None leaves those, as more inputs may come first."""
-    last_event = next((event for _, event in reversed(arrivals) if event), None)
+async def catch_up(
+    state: MemberState, arrivals: Sequence[Arrival], until: datetime | None, *, in_step: bool = False
+) -> None:
+    """Processes the arrivals, and then the timers due by `until`. None leaves those, as more inputs may come first.
+
+    `in_step` is for a batch, whose members mostly have like events.
+    """
+    events = [event for _, event in arrivals if event]
     for at, event in arrivals:
-        await fire_timers(state, at, inclusive=False)
-        state.now = max(state.now, at)
+        if (due := next_timer(state)) and due < at:
+            await fire_timers(state, at, inclusive=False)
+        if at > state.now:
+            state.now = at
         if event:
-            written = _with_queued_message(state) if event is last_event and state.journeys else ()
-            await react(state, event, member_changed=await apply_event(state, event))
+            written = _with_queued_message(state) if event is events[-1] and state.journeys else ()
+            member_changed = await apply_event(state, event)
+            if in_step:
+                await let_others_catch_up()
+            await react(state, event, member_changed=member_changed)
             if written:
                 await _rewrite(state, written)
         else:
             await recheck_member(state)
         await finish_effects(state)
-    if until:
+    if until and (due := next_timer(state)) and due <= until:
         await fire_timers(state, until, inclusive=True)
 
 

@@ -61,7 +61,6 @@ from engine.models.risk import AtRisk, RiskModel
 from engine.models.rollouts import Rollout
 from engine.models.rows import (
     BY_IDS,
-    Snapshots,
     as_json,
     column_types,
     columns_of,
@@ -71,6 +70,7 @@ from engine.models.rows import (
     update_all,
 )
 from engine.models.send_counts import SendCount
+from engine.models.snapshots import Snapshots
 from engine.models.studios import (
     CustomField,
     Endpoint,

@@ -1,21 +1,21 @@
 """Rows as plain objects, read and written in sets. The ORM costs too much per row for the engine's loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import starmap
-from operator import attrgetter, is_not
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 import msgspec
 from more_itertools import chunked
-from msgspec import json
 from msgspec.structs import astuple
 from psycopg.abc import Params
 from psycopg.types.json import Json as JsonParameter
-from sqlalchemy import ARRAY, JSON, Column, Table
+from sqlalchemy import Column, Table
 from sqlalchemy.dialects import postgresql
 
 from engine.core import Connection
+from engine.core.adapters import ArrayOf
 from engine.models.base import Base
 
 M = TypeVar("M", bound=Base)
@@ -34,6 +34,7 @@ def _plain(model: type[Base]) -> type:
         [(column.name, Any, _default(column)) for column in _table(model).columns],
         namespace={**properties, "__table__": model.__table__},
         eq=False,
+        gc=False,  # a row's values never refer back to it
     )
 
 
@@ -51,6 +52,7 @@ def _table(model: type[Base] | Base) -> Table:
     return cast(Table, model.__table__)
 
 
+@cache
 def columns_of(model: type[Base], alias: str = "t") -> str:
     return ", ".join(f'{alias}."{column.name}"' for column in _table(model).columns)
 
@@ -61,9 +63,8 @@ def as_json(value: object) -> JsonParameter:
 
 def fetch(db: Connection, model: type[M], rest: str, params: Params = ()) -> list[M]:
     """Selects the model's rows as plain objects. `rest` (joins, WHERE and so on) knows the table as `t`."""
-    row_class = plain(model)
     query = f"SELECT {columns_of(model)} FROM {model.__tablename__} t {rest}"
-    return [row_class(*row) for row in db.execute(query, params, binary=True).fetchall()]
+    return list(starmap(plain(model), db.execute(query, params, binary=True).fetchall()))
 
 
 @cache
@@ -89,56 +90,32 @@ def insert_all(db: Connection, rows: Sequence[Base], on_conflict: str = "") -> N
 
 
 def update_all(db: Connection, rows: Sequence[Base], columns: Sequence[str] | None = None) -> None:
+    """Writes these columns, or all, of rows of one table. Their values must already have their columns' types."""
     if rows:
-        query, read, changes = _update_of(_table(rows[0]), tuple(columns or ()))
-        db.execute(query, [as_json(list(starmap(changes, map(read, rows))))])
+        query, types = _update_of(_table(rows[0]), tuple(columns or ()))
+        db.execute(query, [_column(type, map(attrgetter(name), rows)) for name, type in types.items()])
+
+
+def _column(type: str, values: Iterable[Any]) -> ArrayOf:
+    return ArrayOf("jsonb" if type.endswith("[]") else type, values)  # there are no arrays of arrays
 
 
 @lru_cache(maxsize=256)
-def _update_of(table: Table, columns: tuple[str, ...]) -> tuple[str, Callable[[Any], Any], type]:
-    """Returns the UPDATE of `columns` or of all, a getter of a row's values, and the struct that sends them."""
-    keys, types = [column.name for column in table.primary_key], column_types(table)
-    changed = columns or [name for name in types if name not in keys]
-    names = [*keys, *changed]
-    settings = ", ".join(f'"{name}" = v."{name}"' for name in changed)
-    declared = ", ".join(f'"{name}" {types[name]}' for name in names)
+def _update_of(table: Table, columns: tuple[str, ...]) -> tuple[str, dict[str, str]]:
+    """Returns the UPDATE of `columns` or of all, and the name and type of the column that each parameter holds."""
+    keys, every = [column.name for column in table.primary_key], column_types(table)
+    changed = columns or [name for name in every if name not in keys]
+    types = {name: every[name] for name in (*keys, *changed)}
+    arrays = ", ".join(f"%b::{_column(type, ()).type}[]" for type in types.values())
+    names = ", ".join(f'"{name}"' for name in types)
+    settings = ", ".join(f'"{name}" = {_unpacked(name, types[name])}' for name in changed)
     same_row = " AND ".join(f"t.{name} = v.{name}" for name in keys)
-    query = f"UPDATE {table.name} t SET {settings} FROM json_to_recordset(%s) v({declared}) WHERE {same_row}"
-    return query, attrgetter(*names), msgspec.defstruct("Changes", names)
+    return f"UPDATE {table.name} t SET {settings} FROM unnest({arrays}) v({names}) WHERE {same_row}", types
 
 
-class Snapshots:
-    def __init__(self) -> None:
-        # By identity: the row, its values, and a copy as JSON of those that can be changed in place.
-        self._taken: dict[int, tuple[Any, tuple[Any, ...], bytes]] = {}
-
-    def take(self, rows: Sequence[Any]) -> None:
-        """Remembers the rows, which must all be of one table."""
-        if rows:
-            _, containers = _containers(rows[0].__table__)
-            self._taken.update({id(row): (row, astuple(row), json.encode(containers(row))) for row in rows})
-
-    def changed_columns(self, rows: Sequence[Any]) -> list[str] | None:
-        """Returns the columns that changed in any row, or None if a row has no snapshot. Forgets the snapshots."""
-        taken = [known for row in rows if (known := self._taken.pop(id(row), None))]
-        if len(taken) < len(rows):
-            return None
-        table, (_, values, copies) = rows[0].__table__, zip(*taken, strict=True)
-        names, containers = _containers(table)
-        before, after = zip(*values, strict=True), zip(*map(astuple, rows), strict=True)
-        changed = {
-            column.name: any(map(is_not, old, new))
-            for column, old, new in zip(table.columns, before, after, strict=True)
-        }
-        before, after = zip(*map(json.decode, copies), strict=True), zip(*map(containers, rows), strict=True)
-        # Compared as JSON, since Python takes 1 and true for the same.
-        for name, old, new in zip(names, before, after, strict=True):
-            changed[name] = changed[name] or json.encode(old) != json.encode(new)
-        return [name for name, differs in changed.items() if differs]
-
-
-@cache
-def _containers(table: Table) -> tuple[list[str], Callable[[Any], Sequence[Any]]]:
-    names = [column.name for column in table.columns if isinstance(column.type, JSON | ARRAY)]
-    read = attrgetter(*names)
-    return names, read if len(names) > 1 else lambda row: (read(row),)
+def _unpacked(name: str, type: str) -> str:
+    if type.endswith("[]"):
+        return (
+            f"""(SELECT list FROM jsonb_to_record(jsonb_build_object('list', v."{name}")) r(list {type}))"""
+        )
+    return f'v."{name}"'

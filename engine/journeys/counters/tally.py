@@ -36,6 +36,7 @@ class Tally:
     def __init__(self, studio: Studio) -> None:
         self.studio_id, self.zone = studio.id, ZoneInfo(studio.timezone)
         self._earlier_zones = [(until, ZoneInfo(name)) for until, name in studio.earlier_zones or ()]
+        self._latest: tuple[datetime | None, date] = None, ALL_TIME  # many journeys move at the same moment
         self.amounts: dict[CountKey, Any] = defaultdict(int)
         self.participants: list[Participant] = []
         self.reports: list[Event] = []  # first opens and clicks
@@ -45,7 +46,9 @@ class Tally:
         self.amounts[workflow_id, ALL_TIME, place, measure] += amount
 
     def add_dated(self, workflow_id: UUID, at: datetime, measure: str, amount: int = 1) -> None:
-        self.amounts[workflow_id, self.day_of(at), WHOLE, measure] += amount
+        if at != self._latest[0]:
+            self._latest = at, self.day_of(at)
+        self.amounts[workflow_id, self._latest[1], WHOLE, measure] += amount
 
     def day_of(self, at: datetime) -> date:
         """The day that it was at the studio then, so that erasure later finds the same day."""

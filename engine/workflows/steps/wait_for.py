@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Literal
 
+import msgspec
 from pydantic import Field
 
 from engine.conditions.facts import Scope
@@ -100,8 +101,8 @@ class WaitFor(EventPattern, Step):
         memory.countdown = None
         anchor = context.anchor(self.anchor) if self.anchor else None
         deadline = context.postponed_deadline(self._deadline(anchor, journey.reached_at, context))
-        if held := await self._held(deadline, context):
-            deadline = held.until
+        held = await self._held(deadline, context) if deadline and context.has_passed(deadline) else None
+        deadline = held.until if held else deadline
         # The deadline passed during a pause and has moved on since, so events that were too late now count.
         reopened = (
             journey.held and context.step_id not in memory.found and deadline and deadline > context.now
@@ -132,11 +133,9 @@ class WaitFor(EventPattern, Step):
         on_time_deadline = self._deadline(anchor, journey.on_time_at, context) or deadline
         return Go("else", saw | by or None, context.on_time(on_time_deadline), deadline)
 
-    async def _held(self, deadline: datetime | None, context: StepContext) -> HeldDeadline | None:
+    async def _held(self, deadline: datetime, context: StepContext) -> HeldDeadline | None:
         """A missing check-in is no evidence of absence while nobody else's has come either."""
         if self.event != "booking.attended" or context.step_id in context.memory.found:
-            return None
-        if deadline is None or not context.has_passed(deadline):
             return None
         has_booking = self.same_record or context.source.kind == "booking"
         return await context.held_deadline(deadline, context.source_of("booking") if has_booking else None)
@@ -179,15 +178,15 @@ class WaitFor(EventPattern, Step):
     async def _match_first(
         self, events: list[Event], context: StepContext, deadline: datetime | None
     ) -> None:
-        trigger = context.memory.trigger
-        used = {trigger.event_id, *(found.event_id for found in context.memory.found.values())}
-        record_id = context.source_of(self.record).record_id if self.same_record and self.record else None
+        trigger, kind = context.memory.trigger, self.same_record and self.record
+        used = [ref.event_id for ref in (trigger, *context.memory.found.values())]
+        record_id = context.source_of(kind).record_id if kind else None
         for event in events:
             if (
-                self.fits(event)
+                (record_id is None or event.subject == record_id)
+                and self.fits(event)
                 and not event.ignored
                 and event.id not in used
-                and (record_id is None or event.subject == record_id)
                 and (event.occurred_at >= trigger.occurred_at or self._is_own_check_in)
                 and (deadline is None or event.occurred_at <= deadline)
                 and not context.memory.awaits_own_answer(event)
@@ -204,5 +203,5 @@ class WaitFor(EventPattern, Step):
             if not holds:
                 return False
         context.memory.found[context.step_id] = ref
-        context.memory.visit["arrived_at"] = arrived_at.isoformat()
+        context.memory.visit["arrived_at"] = msgspec.to_builtins(arrived_at)  # as ISO text
         return True

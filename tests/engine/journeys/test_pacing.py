@@ -5,6 +5,7 @@ from threading import Event
 
 import pytest
 
+from engine.journeys import pacing
 from engine.journeys.pacing import Pacer
 
 
@@ -37,8 +38,26 @@ def test_wake_ups_during_a_batch_call_other_workers_and_lead_to_one_more():
     assert len(run) == 2
 
 
-def test_a_batch_is_left_to_others_only_soon_after_one_of_its_own():
+def test_a_batch_is_left_to_others_soon_after_one_of_its_own_or_while_one_of_them_is_free():
     pacer, calls = Pacer(), []
-    assert not pacer.defer(lambda: calls.append("others"))
+    assert not pacer.defer(lambda: calls.append("others"), lambda: False)
+    assert pacer.defer(lambda: calls.append("free"), lambda: True)
     pacer.run(lambda: calls.append("own"), lambda: None)
-    assert pacer.defer(lambda: calls.append("others")) and calls == ["own", "others"]
+    assert pacer.defer(lambda: calls.append("others"), lambda: False) and calls == ["free", "own", "others"]
+
+
+def test_batches_are_spaced_only_in_a_stream(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(pacing, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(pacing, "sleep", lambda seconds: clock.append(clock.pop() + seconds))
+    pacer = Pacer()
+
+    def waits(gaps):
+        for gap in gaps:
+            asked = clock[0] = clock[0] + gap
+            pacer.run(lambda: False, pytest.fail)
+            yield round(clock[0] - asked, 3)
+
+    assert set(waits([0.23, 0.02] * 20)) == {0}  # an event, then its message's outcome
+    assert list(waits([1] + [0] * 7)) == [0] * 5 + [0.12] * 3
+    assert list(waits([1, 0])) == [0, 0]

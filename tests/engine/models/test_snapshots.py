@@ -11,6 +11,7 @@ from engine.models import Member, Snapshots, plain
         (lambda member: None, []),
         (lambda member: setattr(member, "email", "ana@example.com"), ["email"]),
         (lambda member: setattr(member, "segments", []), ["segments"]),
+        (lambda member: setattr(member, "segments", ["a"]), []),
         (lambda member: member.segments.append("b"), ["segments"]),
         (lambda member: member.fields.update(level=True), ["fields"]),
         (lambda member: member.fields["nested"].append(2), ["fields"]),
