@@ -7,8 +7,6 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from engine.models.base import StudioOwned, refers_to
 
-TRIGGER_FUNCTION = "keep_visit_totals"
-
 
 class VisitTotals(StudioOwned):
     """Read only: triggers on `bookings` keep it, in the statement that changes them. No visits means no row.

@@ -2,26 +2,36 @@
 
 import os
 import shutil
-import subprocess
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO
 
+from psycopg.conninfo import make_conninfo
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 from sqlalchemy import Connection, Engine, text
 
 from engine.core import OperatorError, utcnow
 from engine.core.settings import settings
 from engine.models.location_views import SCHEMA as VIEWS_SCHEMA
-from engine.operations.programs import postgres_client
+from engine.operations.clients import output_of
+from engine.operations.programs import dump_program
+from engine.operations.schema import require_known
 
 FORMAT = 1
 _MANIFEST, _DUMP = "manifest.json", "database.dump"
 # A restore makes the views afresh.
-_DUMP_OPTIONS = "--format=custom", "--compress=1", f"--exclude-schema={VIEWS_SCHEMA}"
+_DUMP_OPTIONS = (
+    "--format=custom",
+    "--compress=1",
+    "--no-owner",
+    "--no-acl",
+    "--no-password",
+    f"--exclude-schema={VIEWS_SCHEMA}",
+)
 
 
 class _AnyManifest(BaseModel):
@@ -32,6 +42,7 @@ class Manifest(_AnyManifest):
     taken_at: AwareDatetime
     schema_revision: str
     secret_key: str = Field(repr=False)
+    database_bytes: int | None = None  # older backups do not say
 
 
 def write_backup(database: Engine, target: Path) -> None:
@@ -45,7 +56,9 @@ def write_backup(database: Engine, target: Path) -> None:
             taken_at=utcnow(),
             schema_revision=connection.scalar(text("SELECT version_num FROM alembic_version")),
             secret_key=settings().secret_key,
+            database_bytes=connection.scalar(text("SELECT pg_database_size(current_database())")),
         )
+        require_known(manifest.schema_revision, "This database")
         connection.rollback()
         draft = Path(drafts) / target.name
         draft.touch(0o600)
@@ -54,7 +67,7 @@ def write_backup(database: Engine, target: Path) -> None:
                 archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
                 with (
                     archive.open(_DUMP, "w", force_zip64=True) as dump,
-                    _piped(connection, "pg_dump", "stdout", *_DUMP_OPTIONS) as source,
+                    _dump_of(connection) as source,
                 ):
                     shutil.copyfileobj(source, dump)
             file.flush()
@@ -72,43 +85,21 @@ def read_manifest(source: Path) -> Manifest:
             if archive.testzip() or _DUMP not in archive.namelist():
                 raise zipfile.BadZipFile
             return Manifest.model_validate_json(manifest)
-    except (zipfile.BadZipFile, KeyError, ValidationError):
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValidationError):
         raise OperatorError(f"{source} is not a backup of Regulars, or it is damaged.") from None
 
 
-def load_backup(connection: Connection, source: Path) -> None:
-    options = "--single-transaction", "--clean", "--if-exists", "--no-comments"
-    with (
-        zipfile.ZipFile(source) as archive,
-        archive.open(_DUMP) as dump,
-        _piped(connection, "pg_restore", "stdin", *options) as sink,
-        suppress(BrokenPipeError),  # pg_restore will say why
-    ):
-        shutil.copyfileobj(dump, sink)
-
-
 @contextmanager
-def _piped(connection: Connection, name: str, stream: str, *options: str) -> Iterator[IO[bytes]]:
+def open_dump(source: Path) -> Iterator[IO[bytes]]:
+    with zipfile.ZipFile(source) as archive, archive.open(_DUMP) as dump:
+        yield dump
+
+
+def _dump_of(connection: Connection) -> AbstractContextManager[IO[bytes]]:
     assert connection.dialect.server_version_info
-    program = postgres_client(name, int(connection.dialect.server_version_info[0]))
+    program = dump_program(int(connection.dialect.server_version_info[0]))
+    _, address = connection.dialect.create_connect_args(connection.engine.url)
+    address.pop("context", None)  # psycopg's own
     # The password goes by the environment, since any user can read a command line.
-    url = connection.engine.url
-    address = url._replace(drivername="postgresql", password=None).render_as_string()
-    with tempfile.TemporaryFile("w+") as errors:
-        process = subprocess.Popen(
-            [program, *options, "--no-owner", "--no-acl", "--no-password", "--dbname", address],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            env=os.environ | ({"PGPASSWORD": url.password} if url.password else {}),
-        )
-        try:
-            yield getattr(process, stream)
-        except BaseException:
-            process.kill()
-            raise
-        finally:
-            process.communicate()
-        if process.returncode:
-            errors.seek(0)
-            raise OperatorError(f"{name} failed: {errors.readline().strip() or process.returncode}")
+    env = {"PGPASSWORD": password} if (password := address.pop("password", None)) else {}
+    return output_of(program, [*_DUMP_OPTIONS, "--dbname", make_conninfo(**address)], env=env)

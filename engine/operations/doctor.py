@@ -12,7 +12,7 @@ from engine.channels.providers.hosts import is_on_the_internet, is_this_machine
 from engine.core import OperatorError, utcnow
 from engine.core.redis import redis_client
 from engine.core.settings import settings
-from engine.operations.programs import OLDEST_POSTGRES, newest_postgres, postgres_client
+from engine.operations.programs import OLDEST_POSTGRES, dump_program, newest_postgres
 from engine.operations.state import check_secret
 from engine.operations.status import concerns, is_intake_down, read_status
 
@@ -45,7 +45,7 @@ def _database(session: Session, is_private: bool) -> Iterator[Finding]:
     if is_private and (newest := newest_postgres()) > version:
         yield "note", f"To move to PostgreSQL {newest}, back up and restore into an empty directory."
     try:
-        postgres_client("pg_dump", version)
+        dump_program(version)
     except OperatorError as error:
         yield "problem", f"No backup can be made: {error}"
 

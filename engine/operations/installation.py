@@ -19,6 +19,7 @@ from engine.operations.servers.postgres import PrivatePostgres
 from engine.operations.servers.redis import PrivateRedis
 from engine.operations.servers.server import PrivateServer
 from engine.operations.state import check_secret
+from engine.operations.trial_restore import drop_abandoned_trial
 
 
 @contextmanager
@@ -29,6 +30,7 @@ def serving() -> Iterator[list[PrivateServer]]:
         with open_session() as session:
             check_secret(session)
             session.commit()
+            drop_abandoned_trial(session.connection().engine)
         yield private
 
 
@@ -65,11 +67,11 @@ def _servers() -> Iterator[list[PrivateServer]]:
     private: list[PrivateServer] = []
     with ExitStack() as stack:
         stack.callback(settings.cache_clear)
+        # So that being terminated unwinds, which stops the servers and removes what is half made.
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        stack.callback(signal.signal, signal.SIGTERM, before)
         for variable, kind in (("DATABASE_URL", PrivatePostgres), ("REDIS_URL", PrivateRedis)):
             if not getattr(settings(), variable.lower()):
-                # So that being terminated unwinds, and stops the server.
-                before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-                stack.callback(signal.signal, signal.SIGTERM, before)
                 server = kind(settings().make_data_dir())
                 stack.enter_context(server.running())
                 private.append(server)

@@ -8,11 +8,13 @@ from pathlib import Path
 from sqlalchemy import Engine, exists, select
 from sqlalchemy.orm import Session
 
-from engine.core import OperatorError
+from engine.core import MAYBE_OUTAGE, OperatorError
 from engine.core.settings import settings
 from engine.models import Installation, Studio
 from engine.operations.archive import write_backup
+from engine.operations.failures import first_line
 from engine.operations.status import database_bytes
+from engine.operations.trial_restore import drop_abandoned_trial
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +34,9 @@ def back_up_if_due(database: Engine, now: datetime) -> None:
     error = None
     try:
         _back_up(database, size, now)
-    except (OperatorError, OSError) as failure:
-        error = str(failure)
+        drop_abandoned_trial(database)
+    except (OperatorError, *MAYBE_OUTAGE) as failure:
+        error = first_line(failure)
         log.error("The nightly backup failed", extra={"error": error})
     with Session(database) as session, session.begin():
         row = session.get_one(Installation, 1)
@@ -44,6 +47,11 @@ def back_up_if_due(database: Engine, now: datetime) -> None:
 
 def backup_dir() -> Path:
     return settings().backup_dir or settings().data_dir / "backups"
+
+
+def nightly_backups() -> list[Path]:
+    """Lists them, the oldest first."""
+    return sorted(backup_dir().glob("nightly-????-??-??.zip"))
 
 
 def _is_due(row: Installation, now: datetime) -> bool:
@@ -66,5 +74,5 @@ def _back_up(database: Engine, database_size: int, now: datetime) -> None:
     target = directory / f"nightly-{now.astimezone():%Y-%m-%d}.zip"
     write_backup(database, target)
     log.info("Made the nightly backup", extra={"file": target})
-    for old in sorted(directory.glob("nightly-????-??-??.zip"))[: -settings().backups_kept]:
+    for old in nightly_backups()[: -settings().backups_kept]:
         old.unlink()

@@ -65,15 +65,24 @@ def newest_postgres() -> int:
     return newest
 
 
-def postgres_client(name: str, server_version: int) -> Path:
-    """Finds the oldest that is new enough: a newer pg_restore writes SQL that an older server refuses."""
-    able = [version for version in postgres_programs(name) if version >= server_version]
+def dump_program(server_version: int) -> Path:
+    """Finds a pg_dump for the server, provided that a pg_restore here can read what it writes."""
+    version = _oldest_client("pg_dump", server_version)
+    _oldest_client("pg_restore", version)
+    return postgres_programs("pg_dump")[version]
+
+
+def postgres_client(name: str, least: int) -> Path:
+    return postgres_programs(name)[_oldest_client(name, least)]
+
+
+def _oldest_client(name: str, least: int) -> int:
+    """Returns the oldest version that is new enough, since more machines can read what that one writes."""
+    able = [version for version in postgres_programs(name) if version >= least]
     if not able:
-        package = SystemPackage(f"postgresql-client-{server_version}", f"postgresql@{server_version}")
-        raise OperatorError(
-            f"{name} {server_version} is not installed. Install it with: {package.install_command}"
-        )
-    return postgres_programs(name)[min(able)]
+        package = SystemPackage(f"postgresql-client-{least}", f"postgresql@{least}")
+        raise OperatorError(f"{name} {least} is not installed. Install it with: {package.install_command}")
+    return min(able)
 
 
 def redis_server() -> str:

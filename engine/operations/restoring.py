@@ -9,21 +9,33 @@ from sqlalchemy.orm import Session
 from engine.core import OperatorError, utcnow
 from engine.core.settings import SECRET_FILE, settings
 from engine.models import Base, IntakePeriod, Studio
-from engine.models.visit_totals import TRIGGER_FUNCTION
-from engine.operations.archive import Manifest, load_backup
-from engine.operations.schema import migrate
+from engine.operations.archive import Manifest
+from engine.operations.loading import Dump, inspect_dump, load_dump, prepare_for
+from engine.operations.schema import upgrade
 from engine.operations.state import accept_secret, installation, table_exists
 
-# Exists from before the data arrives until sending is held, so that no crash can skip the hold.
+# Exists from the start of a restore to its end, so that Regulars is not started empty by mistake.
 _MARKER = "unfinished_restore"
+_TRIGGER_FUNCTIONS = text("""
+    SELECT oid::regprocedure::text FROM pg_proc p
+    WHERE pronamespace = quote_ident(current_schema())::regnamespace AND prorettype = 'trigger'::regtype
+      AND pg_get_userbyid(proowner) = current_user
+      AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = p.oid AND deptype = 'e')""")
 
 
 def restore(database: Engine, source: Path, manifest: Manifest, stopped_at: datetime | None) -> datetime:
-    """Loads and migrates the backup. Returns when the original stopped, which is now unless it was given."""
-    begin_restore(database, source, manifest)
-    migrate(database)
-    stopped_at = stopped_at or utcnow()
+    """Loads and migrates the backup. Returns when the original stopped, which is now unless it was given.
+
+    The data arrives in the transaction that holds sending, so no crash or running worker can skip the hold.
+    """
+    dump = begin_restore(database, source, manifest)
     with Session(database) as session, session.begin():
+        load_dump(session.connection(), dump)
+        upgrade(session.connection())
+        stopped_at = stopped_at or utcnow()
+        (settings().data_dir / SECRET_FILE).unlink(missing_ok=True)
+        settings().keep_secret(manifest.secret_key)
+        settings.cache_clear()
         hold_sending(session, manifest.taken_at, stopped_at)
         accept_secret(session)
         session.execute(text("DELETE FROM tokens"))  # or a device that was signed out since would be back in
@@ -32,24 +44,24 @@ def restore(database: Engine, source: Path, manifest: Manifest, stopped_at: date
     return stopped_at
 
 
-def begin_restore(database: Engine, source: Path, manifest: Manifest) -> None:
+def begin_restore(database: Engine, source: Path, manifest: Manifest) -> Dump:
+    """Checks that the backup can be loaded here, and clears the way for it."""
     if settings().given_secret_key not in (None, manifest.secret_key):
         raise OperatorError(
             "SECRET_KEY is not this backup's secret, so its stored credentials would not open. "
             "Unset it: the backup brings its own."
         )
+    dump = inspect_dump(source)
     with Session(database) as session, session.begin():
         _require_unused(session)
         # An installation that was started once but never used has empty tables, perhaps newer ones.
-        for table in (*Base.metadata.tables, "alembic_version"):
+        for table in (*Base.metadata.tables, "alembic_version", _MARKER):
             session.execute(text(f'DROP TABLE IF EXISTS "{table}" CASCADE'))
-        session.execute(text(f"DROP FUNCTION IF EXISTS {TRIGGER_FUNCTION}"))
-        session.execute(text(f"CREATE TABLE IF NOT EXISTS {_MARKER} ()"))
-    with database.connect() as connection:
-        load_backup(connection, source)
-    (settings().data_dir / SECRET_FILE).unlink(missing_ok=True)
-    settings().keep_secret(manifest.secret_key)
-    settings.cache_clear()
+        for function in session.scalars(_TRIGGER_FUNCTIONS).all():
+            session.execute(text(f"DROP FUNCTION {function} CASCADE"))
+        prepare_for(session.connection(), dump)
+        session.execute(text(f"CREATE TABLE {_MARKER} ()"))
+    return dump
 
 
 def hold_sending(session: Session, backed_up_at: datetime, original_stopped_at: datetime) -> None:

@@ -6,7 +6,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Engine, text
+from sqlalchemy import Connection, Engine, text
 
 from engine.core import OperatorError
 from engine.models.location_views import create_views, drop_views, views_are_current
@@ -17,18 +17,25 @@ MIGRATIONS = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "m
 
 def migrate(database: Engine) -> None:
     with database.begin() as connection:
-        # Two commands may start at once.
-        connection.execute(text("SELECT pg_advisory_xact_lock(0, 0)"))
-        revision, config = MigrationContext.configure(connection).get_current_revision(), _config()
-        require_known(revision, "This database")
-        if revision == ScriptDirectory.from_config(config).get_current_head() and views_are_current(
-            connection
-        ):
-            return
-        drop_views(connection)
-        config.attributes["connection"] = connection
-        command.upgrade(config, "head")
-        create_views(connection)
+        upgrade(connection)
+
+
+def upgrade(connection: Connection) -> None:
+    """Migrates inside the connection's transaction."""
+    # Two commands may start at once.
+    connection.execute(text("SELECT pg_advisory_xact_lock(0, 0)"))
+    revision, config = MigrationContext.configure(connection).get_current_revision(), _config()
+    require_known(revision, "This database")
+    if revision == head_revision() and views_are_current(connection):
+        return
+    drop_views(connection)
+    config.attributes["connection"] = connection
+    command.upgrade(config, "head")
+    create_views(connection)
+
+
+def head_revision() -> str | None:
+    return ScriptDirectory.from_config(_config()).get_current_head()
 
 
 def require_known(revision: str | None, holder: str) -> None:

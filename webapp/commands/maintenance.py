@@ -8,8 +8,10 @@ import click
 from engine.core import OperatorError, utcnow
 from engine.core.settings import settings
 from engine.operations.archive import read_manifest, write_backup
-from engine.operations.doctor import examine
+from engine.operations.backup_check import check_backup
+from engine.operations.doctor import Finding, examine
 from engine.operations.installation import open_database, open_session
+from engine.operations.nightly import nightly_backups
 from engine.operations.restoring import restore
 from engine.operations.schema import require_known
 from engine.operations.state import accept_secret, check_can_back_up, release_sending
@@ -82,12 +84,28 @@ def migrate(new_secret: bool) -> None:
 
 
 @click.command("doctor")
-def doctor() -> None:
+@click.option(
+    "--backup",
+    "file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Try restoring this backup.  [default: the latest nightly one]",
+)
+def doctor(file: Path | None) -> None:
     """Check the installation and say what to do about each fault. Exits with 1 on a problem."""
     is_private = not settings().database_url
     with open_session() as session:
         findings = examine(session, is_private, workers_alive())
-    for level, sentence in findings:
-        click.echo(f"{click.style(f'{level:8}', fg=_COLOURS[level])}{sentence}")
+        database = session.connection().engine
+        session.close()
+        for finding in findings:
+            _show(finding)
+        if latest := file or max(nightly_backups(), default=None):
+            findings.append(check_backup(database, latest, is_private=is_private, asked_for=bool(file)))
+            _show(findings[-1])
     if any(level == "problem" for level, _ in findings):
         raise SystemExit(1)
+
+
+def _show(finding: Finding) -> None:
+    level, sentence = finding
+    click.echo(f"{click.style(f'{level:8}', fg=_COLOURS[level])}{sentence}")

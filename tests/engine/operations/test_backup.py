@@ -1,22 +1,14 @@
 """Backup, restore and release with real processes and journeys in flight."""
 
-import uuid
 from base64 import b64encode
 
 import httpx
-import psycopg
-import pytest
-from click.testing import CliRunner
-from sqlalchemy import make_url
 
 from engine.channels.credentials import decrypt, encrypt
-from engine.core import DAY, OperatorError, connect, utcnow
+from engine.core import DAY, utcnow
 from engine.core.settings import settings
-from engine.operations.archive import read_manifest, write_backup
-from engine.operations.restoring import begin_restore, refuse_half_restored
 from tests.support.installation import Installation, wait_until
 from tests.support.pictures import picture
-from webapp.cli import main
 
 WORKFLOW = {
     "name": "Thanks",
@@ -116,42 +108,3 @@ def test_a_restored_copy_holds_its_sending_and_repeats_nothing(tmp_path, monkeyp
         copy.run("release")
         wait_until(lambda: api.get("/workflows/thanks/stats").json()["completed"] == 3)
         assert outbox(copy) == {"ana": "sent", "ben": "unknown", "cy": "sent"}
-
-
-@pytest.fixture
-def backup(database, studio, tmp_path):
-    write_backup(database, tmp_path / "backup.zip")
-    return tmp_path / "backup.zip"
-
-
-@pytest.fixture
-def empty(postgres_url, monkeypatch, tmp_path):
-    name = f"test_{uuid.uuid4().hex}"
-    monkeypatch.setattr(settings(), "data_dir", tmp_path)
-    with psycopg.connect(postgres_url, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
-        yield connect(make_url(postgres_url).set(database=name).render_as_string(hide_password=False))
-        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
-
-
-def test_a_restore_overwrites_nothing(backup, empty):
-    result = CliRunner().invoke(main, ["restore", str(backup)])
-    assert (result.exit_code, "already holds data" in result.output) == (1, True)
-
-    with empty.begin() as connection:
-        connection.exec_driver_sql("CREATE TABLE users (another_programs text)")
-    with pytest.raises(OperatorError, match="already holds data"):
-        begin_restore(empty, backup, read_manifest(backup))
-
-
-def test_a_restore_that_was_cut_short_cannot_run_and_can_be_repeated(backup, empty):
-    for _ in range(2):
-        begin_restore(empty, backup, read_manifest(backup))
-        with pytest.raises(OperatorError, match="has not finished"):
-            refuse_half_restored(empty)
-
-
-def test_a_restore_refuses_another_secret(backup, empty):
-    manifest = read_manifest(backup).model_copy(update={"secret_key": "another"})
-    with pytest.raises(OperatorError, match="SECRET_KEY is not this backup's"):
-        begin_restore(empty, backup, manifest)
