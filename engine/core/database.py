@@ -17,6 +17,7 @@ from sqlalchemy.exc import DisconnectionError
 from sqlalchemy.orm import Session
 
 from engine.core.adapters import register_adapters
+from engine.core.pooler import return_to_pooler, set_up_connection
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -45,25 +46,30 @@ def _refuse_dead(db: Connection, *_: object) -> None:
 
 
 ENGINE_OPTIONS: dict[str, Any] = {
-    "pool_events": [(register_adapters, "connect"), (_refuse_dead, "checkout")],
+    "pool_events": [
+        (register_adapters, "connect"),
+        (set_up_connection, "connect"),
+        (_refuse_dead, "checkout"),
+        (return_to_pooler, "checkin"),
+    ],
     "pool_use_lifo": True,  # the connection that was used last has the warmest caches
     "json_serializer": msgspec.json.encode,
     "json_deserializer": msgspec.json.decode,
-    "connect_args": {
-        "connect_timeout": 5,
-        # A database host that vanishes is an error within seconds, not a request that hangs.
-        "keepalives_idle": 5,
-        "keepalives_interval": 2,
-        "tcp_user_timeout": 15_000,
-        # A plan made while a table was empty must not outlive that, so only `prepare=True` prepares.
-        "prepare_threshold": sys.maxsize,
-        "options": "-c timezone=UTC -c jit=off",
-    },
+    # A plan made while a table was empty must not outlive that, so only `prepare=True` prepares.
+    "connect_args": {"prepare_threshold": sys.maxsize},
+}
+# A database host that vanishes is an error within seconds, not a request that hangs.
+_URL_DEFAULTS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "tcp_user_timeout": "15000",
 }
 
 
 def driver_url(url: str) -> URL:
-    return make_url(url).set(drivername="postgresql+psycopg")
+    given = make_url(url)
+    return given.set(drivername="postgresql+psycopg", query={**_URL_DEFAULTS, **given.query})
 
 
 def connect(url: str) -> Engine:

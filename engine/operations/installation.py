@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from engine.core import OperatorError, connect
 from engine.core.logs import configure_logging
+from engine.core.pooler import refuse_shared_sessions
 from engine.core.settings import settings
 from engine.models import Studio, scope_to
 from engine.operations.restoring import refuse_half_restored
@@ -56,6 +57,7 @@ def open_database() -> Iterator[Engine]:
     with _servers():
         database = connect(settings().database_url)
         try:
+            refuse_shared_sessions(database)
             yield database
         finally:
             database.dispose()

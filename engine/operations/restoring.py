@@ -7,12 +7,14 @@ from sqlalchemy import Engine, exists, inspect, select, text
 from sqlalchemy.orm import Session
 
 from engine.core import OperatorError, utcnow
+from engine.core.pooler import is_through_pooler
 from engine.core.settings import SECRET_FILE, settings
 from engine.models import Base, IntakePeriod, Studio
 from engine.operations.archive import Manifest
 from engine.operations.loading import Dump, inspect_dump, load_dump, prepare_for
 from engine.operations.schema import upgrade
 from engine.operations.state import accept_secret, installation, table_exists
+from engine.operations.status import is_intake_down
 
 # Exists from the start of a restore to its end, so that Regulars is not started empty by mistake.
 _MARKER = "unfinished_restore"
@@ -94,7 +96,14 @@ def _require_unused(session: Session) -> None:
             "This installation already holds data, and a restore never overwrites any. "
             "Point REGULARS_DATA_DIR at an empty directory, or DATABASE_URL at an empty database."
         )
+    if _is_in_use(session):
+        raise OperatorError("Something is using this database. Stop Regulars, then restore.")
+
+
+def _is_in_use(session: Session) -> bool:
+    if is_through_pooler(session.connection()):
+        # Its idle connections look like anybody's, so go by whether Regulars ran in the last few seconds.
+        return table_exists(session, "intake_periods") and not is_intake_down(session, utcnow())
     others = """SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
                 AND usename = current_user AND backend_type = 'client backend' AND pid <> pg_backend_pid()"""
-    if session.scalar(text(others)):
-        raise OperatorError("Something is using this database. Stop Regulars, then restore.")
+    return bool(session.scalar(text(others)))
