@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -41,6 +42,11 @@ def pytest_configure(config):
         if name.endswith("_url") and str(field.default).startswith("https://"):
             os.environ[name.upper()] = "unset://"
     settings.cache_clear()
+    gc.set_threshold(100_000)  # as in the workers
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the imported modules stay, so the garbage collector need not look through them again
 
 
 @pytest.fixture(scope="session")

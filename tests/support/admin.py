@@ -22,6 +22,8 @@ from engine.services.accounts.users import hash_password
 
 PASSWORD = "correct horse battery"
 AXE = Path(__file__).parent.parent / "vendor/axe-core/axe.min.js"
+# The first has no window of its own to draw, and takes far less processor time.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 _hashed = cache(hash_password)
 
 
@@ -127,7 +129,7 @@ def live_server(app):
 def browser():
     """Closed after each module: while Playwright runs, its thread cannot start another event loop."""
     with sync_playwright() as playwright:
-        path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+        path = next(filter(None, map(shutil.which, BROWSERS)), None)
         if not path and not Path(playwright.chromium.executable_path).exists():
             pytest.skip("Chromium is not installed.")
         expect.set_options(timeout=20_000)

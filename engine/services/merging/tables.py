@@ -129,6 +129,7 @@ OWN_WAY: dict[str, Callable[[RowMove, Table], None]] = {
     "distinct_pairs": _distinct_pairs,
     "member_progress": _repoint,  # the next recount works it out afresh
     "participants": _participants,
+    "suggested_members": _repoint,  # one who is in both lists is listed once
     "visit_totals": lambda move, table: None,  # they follow the bookings
     "set_asides": _repoint,  # never has a row: such members are not merged
 }

@@ -121,7 +121,7 @@ def test_a_workflow_is_exported_imported_and_duplicated(editor, owner, outsider)
     ("content", "cause"),
     [
         (b"name,email", "could not be read"),
-        (b"[" * 100_000, "could not be read"),
+        (b"[" * 10_000, "nested too deeply"),
         (b"[]", "no list of steps"),
         (json.dumps(TREE | {"steps": [{"type": "fax"}]}).encode(), "no step “fax”"),
         (json.dumps(TREE | {"steps": [tag("a"), tag("a")]}).encode(), "is repeated"),
