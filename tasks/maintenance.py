@@ -12,6 +12,7 @@ from engine.journeys.late_outcomes import record_late_outcomes
 from engine.operations.nightly import back_up_if_due
 from engine.operations.retention import apply_retention
 from engine.reports.feed_silence import alert_owners, studios_to_watch
+from engine.services.accounts.tokens import forget_expired_tokens
 from engine.services.brake_alerts import announce_brakes, studios_with_new_brakes
 from engine.services.geocoding import geocode_pending
 from engine.services.holds import forget_finished_holds
@@ -68,6 +69,7 @@ def forget_expired_links() -> None:
     with session_for() as session:
         forget_expired(session, utcnow())
         forget_expired_emails(session, utcnow())
+        forget_expired_tokens(session, utcnow())
 
 
 @periodic(3600)

@@ -143,6 +143,7 @@ def test_on_a_phone_the_sidebar_opens_from_a_button_and_signs_out(open_page, own
 @pytest.mark.parametrize("look", [{"color_scheme": "light"}, {"color_scheme": "dark", "viewport": PHONE}])
 def test_account_and_settings_pages_are_accessible(open_page, owner, staff, look):
     page = open_page(owner, **look)
-    for path in ("/sign-in", "settings/studio", "settings/custom-fields/new", "settings/team"):
+    account = "/account/devices" if "viewport" in look else "/account/two-step"
+    for path in ("/sign-in", account, "settings/studio", "settings/custom-fields/new", "settings/team"):
         page.goto(path)
         assert_accessible(page)

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 from uuid import UUID
 
@@ -39,7 +39,6 @@ def issue_token(
     **columns: str | None,
 ) -> str:
     secret, now = secret or new_secret(), utcnow()
-    session.execute(delete(Token).where(Token.user_id == user_id, Token.expires_at <= now))
     times = {"last_used_at": now, "expires_at": now + LIFETIMES[purpose]}
     session.add(Token(digest=digest(secret), purpose=purpose, user_id=user_id, **times, **columns))
     return secret
@@ -57,6 +56,11 @@ def spend_token(session: Session, secret: str) -> bool:
     """Deletes a token. Of two requests that spend it at once, only one gets True."""
     spent = session.scalar(delete(Token).where(Token.digest == digest(secret)).returning(Token.digest))
     return spent is not None
+
+
+def forget_expired_tokens(session: Session, now: datetime) -> None:
+    """Deletes them, and with them the network addresses of old sign-ins."""
+    session.execute(delete(Token).where(Token.expires_at <= now))
 
 
 def new_secret() -> str:

@@ -10,13 +10,13 @@ from tests.webapp.test_routes import call, routes  # noqa: F401
 from webapp.access import Access
 from webapp.api_scopes import SCOPES
 
+# Every other test of the API has a key with `all`.
 OPENS = {
     "events:write": {"events:write"},
     "figures:read": {"figures:read"},
     "members:read": {"members:read"},
     "members:write": {"members:read", "members:write"},
     "messages:write": {"members:read", "members:write", "messages:write"},
-    "all": set(KeyScope),
 }
 
 
@@ -40,7 +40,7 @@ def client_with(app, session, scope):
 def test_each_scope_opens_exactly_the_calls_that_name_it(app, session, routes, call):  # noqa: F811
     needs = {name: scope for (name, _), scope in described(app).items()}
     calls = routes(Access.API_KEY)
-    assert len(needs) == len(calls) and not SCOPES.keys() - needs.keys() and OPENS.keys() == set(KeyScope)
+    assert len(needs) == len(calls) and not SCOPES.keys() - needs.keys() and {*OPENS, "all"} == set(KeyScope)
     for scope, opens in OPENS.items():
         client = client_with(app, session, scope)
         for route in calls:

@@ -9,6 +9,7 @@ from engine.models import Token
 from engine.services.accounts import demo_account
 from engine.services.accounts.invitations import invite
 from engine.services.accounts.studios import create_studio
+from engine.services.accounts.tokens import forget_expired_tokens
 from tests.support.admin import PASSWORD, parsed
 from tests.support.two_step import QUICK_HASH, change, is_signed_in, refusal, with_password
 
@@ -55,6 +56,14 @@ def test_use_is_written_once_in_a_while(owner, session, last_used):
     noted = stored()
     assert noted[1:] == ("Firefox on Windows", owner.environ_base["REMOTE_ADDR"])
     assert is_signed_in(owner) and stored() == noted
+
+
+def test_an_expired_sign_in_is_forgotten_with_its_address(owner, session):
+    its_address = Token.ip_address == with_password(owner).environ_base["REMOTE_ADDR"]
+    session.execute(update(Token).where(its_address).values(expires_at=utcnow()))
+    forget_expired_tokens(session, utcnow())
+    session.commit()
+    assert not session.scalar(select(Token).where(its_address)) and is_signed_in(owner)
 
 
 def test_no_visitor_locks_the_others_out_of_the_demo(owner, admin, session, studio, monkeypatch, visitor):

@@ -11,7 +11,7 @@ from engine.models import AuditEntry, Throttle, Token, User, scope_to
 from engine.services.accounts.invitations import invite
 from engine.services.accounts.team import add_teammate
 from engine.services.accounts.users import reset_link
-from tests.support.admin import PASSWORD, Client, parsed
+from tests.support.admin import PASSWORD, Client, parsed, unique_email
 from tests.support.outbox import deliver_system_emails
 from tests.support.two_step import (  # noqa: F401
     change,
@@ -200,6 +200,16 @@ def test_an_owner_requires_it_of_her_own_team_only(owner, outsider, phones, sess
         outsider.user, phones.session = own.get(User, outsider.user.id), own
         phones.set_up(outsider)
     assert outsider.get(f"{owner.home}/members").status_code == 200
+
+
+def test_whoever_joins_a_studio_that_requires_it_sets_it_up_first(outsider, visitor, session, studio):
+    studio.requires_second_factor = True
+    account = {"name": "Nia", "email": unique_email(), "password": PASSWORD}
+    for client in (visitor, outsider):
+        path = urlsplit(invite(session, None, "admin")).path
+        session.commit()
+        page = client.post(path, data=account, follow_redirects=True)
+        assert page.request.path == "/account/two-step" and f"required at {studio.name}" in page.text
 
 
 def test_an_owner_resets_only_a_factor_that_guards_nothing_else(
