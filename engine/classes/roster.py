@@ -11,9 +11,10 @@ from sqlalchemy.orm import Session, aliased, load_only
 from engine.classes.schedule import ON_ROSTER, ScheduledClass
 from engine.conditions.facts import Moment
 from engine.conditions.periods import anniversaries
-from engine.core import DAY, unaccented
+from engine.core import DAY, raw, unaccented
+from engine.members.earlier_visits import starts_without_history
 from engine.members.plans import CurrentPlan, plans_of
-from engine.models import Booking, Member
+from engine.models import Booking, Member, studio_id_of
 
 MOST_LISTED = 500
 _BIRTHDAY_NOTICE = 7  # days, counting the class's own
@@ -26,10 +27,15 @@ class RosterEntry:
     booking_id: str
     state: str
     late_cancel: bool
-    # Which of their classes this is, or will be if they come to those booked before it. Empty without a place.
+    # Which of their classes this is, or will be if they come to those booked before it.
+    # Empty without a place, and for someone whose earlier visits are not on record.
     visit_number: int | None
     birthday_on: date | None  # if it falls in the week from the class
     plan: CurrentPlan  # as it is now
+
+    @property
+    def has_place(self) -> bool:
+        return self.state in ON_ROSTER
 
     @property
     def is_first_visit(self) -> bool:
@@ -53,19 +59,20 @@ def roster_of(session: Session, scheduled: ScheduledClass, now: datetime) -> lis
         select(Member, Booking.external_id, Booking.state, Booking.late_cancel, _earlier_classes(now))
         .join_from(Booking, Member, Member.id == Booking.member_id)
         .where(scheduled.has_booking())
-        .options(load_only(*_NAMING, Member.birthday))
+        .options(load_only(*_NAMING, Member.birthday, Member.joined_at, Member.stamps))
         .order_by(Booking.state == "cancelled", Booking.state == "waitlisted", Booking.member_id)
         .limit(MOST_LISTED)
     )
     rows: Any = session.execute(query).all()
     plans, birthdays = plans_of(session, {row[0].id for row in rows}, now), _week_from(scheduled)
+    start = min(starts_without_history(raw(session), studio_id_of(session)).values(), default=None)
     entries = [
         RosterEntry(
             member,
             booking_id,
             state,
             late_cancel,
-            earlier + 1 if state in ON_ROSTER else None,
+            earlier + 1 if state in ON_ROSTER and not (start and start.is_after_joining(member)) else None,
             member.birthday and birthdays.get(f"{member.birthday:%m-%d}"),
             plans[member.id],
         )

@@ -61,6 +61,14 @@ class Seats:
 
     def move(self, old_uid: str, seat: Seat) -> Iterator[Json]:
         old, known = self.at_uid(old_uid, seat.email), self.find(seat)
+        if (
+            old
+            and old.state in ("attended", "no_show")
+            and old.uid != seat.uid
+            and not self._is_outdated(old)
+        ):
+            yield from self.book(seat)  # that meeting is over and keeps its outcome, so this is a further one
+            return
         old = old or msgspec.structs.replace(seat, uid=old_uid, booking_id=old_uid)
         was_cancelled, seat.booking_id = old.state == "cancelled", old.booking_id
         if old.uid != seat.uid and not (old.moved_to and self._is_outdated(old)):

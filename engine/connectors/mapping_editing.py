@@ -43,6 +43,8 @@ _ENDINGS = {
     "booking.ends_at": ("ends at", "end at", "end time", "end", "ends"),
     "order.id": ("order id", "sale id"),
     "order.total": ("total", "amount"),
+    "order.currency": ("currency", "currency code"),
+    "payment.currency": ("currency", "currency code"),
     "payment.id": ("payment id", "invoice id"),
     "payment.amount": ("amount",),
     "occurred_at": ("occurred at", "timestamp"),

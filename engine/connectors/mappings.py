@@ -11,8 +11,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from engine.core import Invalid, Key, Problem, StrictModel, capitalised, fold, pointer_to, quoted, values
+from engine.core.currencies import currency_in
 from engine.events.event_types import EventType, event_type
-from engine.events.parsing import MAX_KEYS
+from engine.events.parsing import AMOUNTS, MAX_KEYS
 from engine.imports import cells, dates
 from engine.members.attributes import MEMBER_ATTRIBUTES, RECORD_ATTRIBUTES, STATED
 from engine.models import Definitions, Json
@@ -50,6 +51,8 @@ def targets_of(kind: EventType) -> dict[str, MappingTarget]:
         for name in STATED[record]:
             attribute = RECORD_ATTRIBUTES[record][name]
             targets.append(MappingTarget(f"{record}.{name}", capitalised(attribute.label), attribute.type))
+    if record in AMOUNTS:
+        targets.append(MappingTarget(f"{record}.currency", "Currency"))
     if record == "booking":
         targets.append(MappingTarget("booking.date", "Class date, if apart from its time", "date"))
     targets.append(MappingTarget("occurred_at", "When it happened", "timestamp"))
@@ -95,6 +98,13 @@ class Mapping(StrictModel):
             if "tag" in known and not self.values.get("tag"):
                 raise ValueError("Choose or type the tag.")
         return self
+
+    @property
+    def is_for_a_door(self) -> bool:
+        """Whether it gives check-ins that do not say which booking they are for."""
+        return self.type == "booking.attended" and not any(
+            map(self.values.get, ("booking.id", "booking.starts_at"))
+        )
 
     def fits(self, body: Json) -> bool:
         return all(
@@ -148,6 +158,8 @@ class Mapping(StrictModel):
                 )
                 try:
                     found[name] = self._converted(value, type, definitions, found.get("booking.date"))
+                    if type == "money" and (currency := currency_in(as_text(value))):
+                        found.setdefault(f"{name.partition('.')[0]}.currency", currency)
                 except ValueError as error:
                     if name.startswith("member."):
                         found[name] = value  # the event's reader then leaves it out, with a warning

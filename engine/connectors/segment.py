@@ -16,7 +16,7 @@ from engine.connectors.errors import Ignored
 from engine.connectors.reading import object_in, text_in, time_in, words_of
 from engine.core import Invalid, converted, quoted, utcnow, values
 from engine.events.event_types import CUSTOM_TYPE, EVENT_TYPES
-from engine.events.parsing import MAX_KEYS
+from engine.events.parsing import AMOUNTS, MAX_KEYS
 from engine.imports.cells import split_name
 from engine.members.attributes import MEMBER_ATTRIBUTES, STATED
 from engine.models import Json
@@ -141,6 +141,8 @@ def _tracked(body: Json, context: Context) -> Json:
                 event[kind][attribute] = value
             elif key != kind:
                 rest[key] = value
+            if attribute == "currency" and kind in AMOUNTS:
+                event[kind][attribute] = value
         return event | {"data": _flat(rest)}
     if known.narrowed_by == "tag":
         return event | {"tag": properties.get("tag")}

@@ -14,6 +14,7 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from engine.core import Invalid, Problem, fold, pointer_to, quoted, start_of, suggestion, values
+from engine.core.currencies import is_foreign
 from engine.core.errors import MOST_PROBLEMS
 from engine.core.input_limits import check_json_size
 from engine.events.event_types import EVENT_TYPES, event_type
@@ -26,6 +27,7 @@ from engine.models import Definitions, Json
 MAX_EVENTS = 1000
 MAX_KEYS = 200
 CLOCK_SKEW = timedelta(minutes=5)
+AMOUNTS = {"order": "total", "payment": "amount"}  # by kind of record
 _ENVELOPE = {"id", "type", "occurred_at", "member", "data"}
 _MEMBER_KEYS = {*MEMBER_ATTRIBUTES, "fields"}
 # PHP writes an empty object as an empty array.
@@ -202,9 +204,17 @@ class EventReader:
         for name, value in raw.items():
             if name in attributes:
                 self._attribute(result, name, value, attributes[name].convert, path)
-            elif name != "id":
+            elif name != "id" and (name != "currency" or kind not in AMOUNTS):
                 self._unknown(path, f"A {kind} has no attribute", name, attributes)
+        if "currency" in raw and kind in AMOUNTS:
+            self._check_currency(result, AMOUNTS[kind], str(raw["currency"]).strip(), path)
         return result
+
+    def _check_currency(self, result: Json, amount: str, currency: str, path: Path) -> None:
+        """An amount in another currency would be shown and added up as the studio's, so its record goes without."""
+        own = self.definitions.studio.currency
+        if is_foreign(currency, own) and result.pop(amount, None) is not None:
+            self._leave_out((*path, amount), f"This is in {currency}, and the studio’s currency is {own}.")
 
     def data(self, raw: Any, path: Path = ()) -> Json:
         result: Json = {}

@@ -16,6 +16,7 @@ from engine.imports import mapping, words
 from engine.imports.cells import read_email
 from engine.imports.column_formats import ColumnFormat
 from engine.imports.consent_columns import ConsentColumn, suggested_field
+from engine.imports.currencies import FileCurrencies
 from engine.imports.left_out_rows import LeftOutRows
 from engine.imports.options import EVERY_COLUMN, Options, RowProblem
 from engine.imports.reading import ParsedRow, RowReader
@@ -81,6 +82,8 @@ class Plan:
         self._others: dict[int, bytearray] = defaultdict(bytearray)
         self.by_email: dict[str, bytearray] = defaultdict(bytearray)
         self._left_out = LeftOutRows(kind, self.mapping)
+        has_amounts = "total" in self.mapping.values()
+        self._currencies = FileCurrencies(self.mapping, definitions.studio.currency) if has_amounts else None
         self.first_rows: list[Row] = []
         self.row_count = 0
         if not self.faults:
@@ -187,6 +190,8 @@ class Plan:
 
     def _warnings(self) -> Iterator[str]:
         yield from self._left_out.warnings()
+        if self._currencies and (warning := self._currencies.warning()):
+            yield warning
         if self.kind == "bookings" and not self.state and not _OUTCOME_FIELDS & set(self.mapping.values()):
             yield "No column says who attended, so no booking in this file counts as a visit."
         for column, name in self.mapping.items():
@@ -217,6 +222,8 @@ class Plan:
                 column_format.see(number, cells[index])
             for index, consent_column in consent:
                 consent_column.see(cells[index])
+            if self._currencies:
+                self._currencies.see(cells)
             if sales.applies:
                 sales.fill_in(cells)
             member_id = trimmed(cells[ids[0]]) if ids else ""
@@ -245,6 +252,7 @@ class Plan:
             self.options,
             self.definitions,
             self.today,
+            self._currencies,
         )
 
     def parts(self) -> tuple[list[Packed], list[Packed], list[Packed]]:

@@ -18,6 +18,7 @@ from engine.events.record_matching import is_whole_day
 from engine.imports import cells, dates, phones, words
 from engine.imports.cells import read_number
 from engine.imports.consent_columns import ConsentColumn
+from engine.imports.currencies import FileCurrencies
 from engine.imports.mapping import Mapping, columns_by_field, is_own_reference
 from engine.imports.options import Options
 from engine.imports.targets import KINDS, Target
@@ -74,9 +75,10 @@ class RowReader:
         options: Options,
         definitions: Definitions,
         today: date,
+        currencies: FileCurrencies | None = None,
     ) -> None:
         """`formats` has each column's date order or decimal mark, and `consent` the columns of consent."""
-        self.consent = consent
+        self.consent, self._currencies = consent, currencies
         self.rows_are_lines = False  # see ParsedRow.is_line
         self.price: str | None = None  # what an amount beside a quantity is, once that is decided
         self._is_door_log = "entered" in mapping.values()
@@ -143,6 +145,8 @@ class RowReader:
                 continue
             if value is not None:
                 stated[name] = _combined(name, stated[name], value) if name in stated else value
+        if self._currencies and not row.rejection:
+            row.rejection = self._currencies.rejection(raw)
         if self._phones:
             self._read_phone(row)
         if self._is_door_log or "checked_in_at" in row.record:

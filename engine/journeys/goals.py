@@ -27,7 +27,8 @@ def reach_goal(state: MemberState, active: ActiveJourney, name: str, met_by: Eve
     if purchase in tally.purchases:
         return {"name": name}
     tally.purchases.add(purchase)
-    return {"name": name, "amount": f"{amount:f}"}
+    # The record's id lets a refund come off the amount; see engine.journeys.attribution.goal_amounts.
+    return {"name": name, "amount": f"{amount:f}", str(met_by.kind): met_by.record_id}
 
 
 def _amount_paid(state: MemberState, ref: EventRef) -> Decimal | None:

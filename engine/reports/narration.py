@@ -199,9 +199,8 @@ class VersionWording:
         return plain + by, None
 
     def _goal_words(self, detail: Json) -> tuple[str, str | None]:
-        paid = (
-            f", paying {show_money(detail['amount'], self.definitions.studio)}" if "amount" in detail else ""
-        )
+        amount = detail.get("paid", detail.get("amount"))  # before any refund
+        paid = f", paying {show_money(amount, self.definitions.studio)}" if amount else ""
         known = event_type(detail.get("event", ""))
         why = f"This workflow is complete when a member {known.phrase}." if known else None
         return f"Reached the goal “{detail.get('name')}”{paid}", why

@@ -9,7 +9,9 @@ from engine.models.risk import RiskModel
 HORIZON = 30  # days: a lapse is this long without a visit
 ACTIVE_FOR = 90  # days after a visit; then a member has no score
 
-# By lower-case location, or "" for the whole studio: the days on which check-ins were missing, as ordinals.
+SOURCE = "FROM:"  # in capitals, which no location's name has here
+# By lower-case location, by SOURCE and a source of events, or "" for the whole studio:
+# the days on which check-ins were missing, as ordinals.
 ClosedDays = dict[str, list[int]]
 
 

@@ -17,6 +17,7 @@ from engine.risk.fits import ACTIVE_FOR
 from engine.risk.fitting import fit_history
 from engine.risk.loading import load_visits
 from engine.risk.scoring import MEMBERS_AT_ONCE, score_members
+from engine.risk.silent_sources import source_closures
 from engine.risk.visit_log import VisitLog
 from engine.workflows.setup import definitions_of
 
@@ -64,9 +65,13 @@ def _fit(session: Session, definitions: Definitions, now: datetime) -> RiskModel
     db, today = raw(session), local_day(now, definitions.zone_of())
     query = "SELECT member_id FROM visit_totals WHERE studio_id = %s ORDER BY 1"
     visitors = [member_id for (member_id,) in db.execute(query, [definitions.studio.id], binary=True)]
-    visits = load_visits(db, definitions.studio, visitors)
+    visits = load_visits(db, definitions.studio, visitors, {})
     session.commit()  # no transaction stays open while it computes
     closures = visits.closures(today.toordinal())
+    if silent := source_closures(raw(session), definitions.studio, today.toordinal(), closures[""]):
+        closures |= silent
+        visits = load_visits(raw(session), definitions.studio, visitors, closures)
+    session.commit()
     fits = fit_history(VisitLog(visits, closures), today.toordinal())
     model = session.scalar(select(RiskModel)) or RiskModel(
         first_scored_on=today, expires_at=now, rests_until=now

@@ -93,7 +93,7 @@ def _scores(
     today = local_day(now, setup.definitions.zone_of()).toordinal()
     params = {"studio": model.studio_id, "members": member_ids, "now": now, "days": ACTIVE_FOR + 2}
     recent = [member_id for (member_id,) in db.execute(_MARK_SCORED, params, binary=True).fetchall()]
-    log = VisitLog(load_visits(db, setup.definitions.studio, recent), model.closed_days)
+    log = VisitLog(load_visits(db, setup.definitions.studio, recent, model.closed_days), model.closed_days)
     active, fits = log.active_on(today), fits_of(model)
     scores = scores_on(log, active, np.full(len(active), today), fits[-1] if fits else None)
     return {recent[number]: score for number, score in zip(active.tolist(), scores, strict=True)}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.risk.closures import closed_days
-from engine.risk.fits import ACTIVE_FOR, HORIZON, ClosedDays
+from engine.risk.fits import ACTIVE_FOR, HORIZON, SOURCE, ClosedDays
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -27,7 +27,7 @@ class VisitDays(NamedTuple):
     members: Ints
     days: Ints
     locations: Ints  # positions in `location_names`
-    location_names: Sequence[str]  # in lower case; "" if not known
+    location_names: Sequence[str]  # in lower case, or ""; then SOURCE and the source, if that has been silent
 
     def closures(self, today: int) -> ClosedDays:
         """Finds the closed days before today. It needs all of the studio's visits."""
@@ -43,6 +43,11 @@ class VisitDays(NamedTuple):
 def _closed(days: Ints, today: int) -> set[int]:
     first = int(days.min(initial=today))
     return {first + day for day in closed_days(np.bincount(days - first, minlength=today - first).tolist())}
+
+
+def _closures_at(location_name: str, closures: ClosedDays) -> frozenset[str]:
+    location, mark, source = location_name.partition(SOURCE)
+    return frozenset({"", location, mark + source} & closures.keys())
 
 
 @dataclass
@@ -66,14 +71,15 @@ class VisitLog:
     """Answers for any day from the visits up to that day. Several visits on one day count as one."""
 
     def __init__(self, visits: VisitDays, closures: ClosedDays) -> None:
-        numbers = {name: number for number, name in enumerate(sorted({"", *closures}))}
-        closed = [numbers[name] * _SPAN + day for name, days in closures.items() for day in days]
-        self._closed = np.sort(np.array(closed, np.int64))
+        applying = [_closures_at(name, closures) for name in visits.location_names]
+        numbers = {names: number for number, names in enumerate(set(applying))}
+        closed = [numbers[own] * _SPAN + day for own in numbers for name in own for day in closures[name]]
+        self._closed = np.unique(np.array(closed, np.int64))
         self._keys, kept = np.unique(visits.members * _SPAN + visits.days, return_index=True)
         self._members, self.days = np.divmod(self._keys, _SPAN)
-        calendars = np.array([numbers.get(name, 0) for name in visits.location_names], np.int64)
+        calendars = np.array([numbers[names] for names in applying], np.int64)
         self._calendars = calendars[visits.locations[kept]] * _SPAN
-        # Each visit's place on a clock that stops while the location of the member's last visit is closed.
+        # Each visit's place on a clock that stops while the member's last location is closed, or its source silent.
         before = np.arange(len(self._keys) - 1)
         closed_between = self._closed_days(before, self.days[:-1], self.days[1:]) * (
             np.diff(self._members) == 0

@@ -54,7 +54,10 @@ class MethodComparison(Answer):
 
 
 class ScorePause(Answer):
-    location: str | None = Field(description="Null for the whole studio.")
+    location: str | None = Field(description="Null for the whole studio, or for a source.")
+    source: str | None = Field(
+        description="The connection’s name or “the API”, if only its check-ins are missing."
+    )
     since: date
 
 

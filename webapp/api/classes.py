@@ -52,7 +52,9 @@ class RosterPlace(Answer):
     name: str
     booking_id: str
     state: str
-    visit_number: int | None = Field(description="Which of their classes it is: 1 for a first visit.")
+    visit_number: int | None = Field(
+        description="Which of their classes it is: 1 for a first visit. Null if not known."
+    )
     milestone: int | None
     birthday_on: date | None = Field(description="If it falls in the week from the class.")
     last_credits: int | None = Field(description="0 or 1, if they have that many left and no membership.")

@@ -135,7 +135,7 @@ class Stats(Answer):
     exited_by_reason: dict[str, int]
     goals: dict[str, int] = Field(description="By name, the journeys that reached each goal.")
     goal_amounts: dict[str, float] = Field(
-        description="By name, the sum of the orders and payments that met each goal, before any later refund."
+        description="By name, the sum of the orders and payments that met each goal, after refunds."
     )
     sent_by_channel: dict[str, int]
     skipped_by_reason: dict[str, int]

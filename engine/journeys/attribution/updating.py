@@ -9,6 +9,7 @@ from more_itertools import chunked
 from sqlalchemy.orm import Session
 
 from engine.core import Connection, Lock, raw, try_lock_studios
+from engine.journeys.attribution.goal_amounts import correct_goal_amounts
 from engine.journeys.attribution.matching import attributions_of
 from engine.journeys.attribution.totals import add_to_backlog, replace
 from engine.models import Studio, fetch, studio_id_of
@@ -76,7 +77,7 @@ def _update(db: Connection, studio_id: UUID, member_ids: list[UUID]) -> set[UUID
     locked_out = _not_lockable(db, studio_id, {row.member_id for row in new})
     old, new = ([row for row in rows if row.member_id not in locked_out] for rows in (old, new))
     replace(db, old, new)
-    return locked_out
+    return locked_out | correct_goal_amounts(db, studio, member_ids)
 
 
 def _without(rows: Sequence[Attribution], others: Sequence[Attribution]) -> list[Attribution]:

@@ -36,7 +36,7 @@ class Results:
 
     @property
     def goal_amounts(self) -> dict[str, Decimal]:
-        """By goal, the sum of the orders and payments that met it, as they were then."""
+        """By goal, the sum of the orders and payments that met it, after refunds."""
         return {name: Decimal(parts) / PARTS_OF_A_UNIT for name, parts in self.under(AMOUNT).items()}
 
     def unfinished_at(self, step_id: str) -> int:

@@ -82,7 +82,8 @@ def add_scores(
     scores = {past.member.id: PastScores() for past in pasts}
     if not (models := fetch(db, RiskModel, "WHERE studio_id = %s", [studio.id])):
         return scores
-    log = VisitLog(load_visits(db, studio, list(scores)), models[0].closed_days)
+    closures = models[0].closed_days
+    log = VisitLog(load_visits(db, studio, list(scores), closures), closures)
     midnight = cache(lambda day: start_of(date.fromordinal(day), zone))
     check_ins = {
         (number, local_day(event.occurred_at, zone).toordinal()): event.arrived_at + _RESCORED_AFTER

@@ -103,6 +103,29 @@ def test_a_chain_of_reschedules_is_one_booking_in_any_order(cal, is_cancelled):
     assert [(one.state, one.starts_at) for one in cal.bookings()] == [(state, at(72))] * (number + 1)
 
 
+def test_a_move_to_an_earlier_time_moves_the_reminder_and_the_visit(cal, desk):
+    desk.publish(flow("booking.created", before_class(hours=2), email("Soon"), purpose="service"))
+    cal.tell("BOOKING_CREATED", booking("a", 72), -4)
+    cal.tell("BOOKING_RESCHEDULED", booking("b", 24, rescheduleUid="a"), -3)
+    assert [one.wake_at for one in desk.all(Journey, ended_at=None)] == [at(22)]
+    cal.tell("BOOKING_RESCHEDULED", booking("c", -2, rescheduleUid="b"), -1.5)
+    for uid, starts in [("c", -2), ("a", 72)]:
+        cal.end(booking(uid, starts))
+    assert [(one.state, one.starts_at, one.checked_in_at) for one in cal.bookings()] == [
+        ("attended", at(-2), at(-2))
+    ]
+
+
+def test_a_missed_meeting_that_is_moved_is_a_further_booking(cal):
+    cal.tell("BOOKING_CREATED", booking("a", -3), -9)
+    cal.tell("BOOKING_NO_SHOW_UPDATED", mark(True), -2)
+    cal.tell("BOOKING_RESCHEDULED", booking("b", 24, rescheduleUid="a"), -1)
+    assert [(one.starts_at, "no_show" in one.stamps) for one in cal.bookings()] == [
+        (at(-3), True),
+        (at(24), False),
+    ]
+
+
 def test_reschedules_that_arrive_backwards_one_by_one_leave_one_booking_and_one_reminder(cal, desk):
     desk.publish(flow("booking.created", before_class(hours=2), email("Soon"), purpose="service"))
     cal.tell("BOOKING_CREATED", booking("a", 24), -4)

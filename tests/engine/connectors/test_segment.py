@@ -9,7 +9,7 @@ from segment.analytics.client import Client as SegmentClient
 from sqlalchemy import select
 
 from engine.core import utcnow
-from engine.models import Booking
+from engine.models import Booking, Order
 from tests.support.connections import Connected
 
 
@@ -88,6 +88,11 @@ def test_an_old_timestamp_is_history_and_a_wrong_clock_is_corrected(tracking):
     old, device = tracking.events()
     assert old.history and not device.history
     assert abs(utcnow() - timedelta(hours=1) - device.occurred_at) < timedelta(minutes=1)
+
+
+def test_an_order_in_another_currency_counts_without_its_total(tracking, session):
+    tracking.batch(*(track("order.completed", id=code, total=5, currency=code) for code in ("USD", "EUR")))
+    assert dict(session.execute(select(Order.external_id, Order.total)).all()) == {"USD": 5, "EUR": None}
 
 
 def test_gzip_is_bounded(tracking):

@@ -10,7 +10,7 @@ from engine.connectors.mapping_editing import guess_values, save_mapping
 from engine.connectors.mappings import Mapping, leaves_of, value_at
 from engine.connectors.notices import retry_notices
 from engine.core import Invalid, utcnow
-from engine.models import Booking, Package
+from engine.models import Booking, Order, Package
 from engine.workflows.setup import definitions_of
 from tests.support.api import event
 from tests.support.connections import Connected
@@ -60,6 +60,28 @@ def test_without_ids_each_purchase_is_a_new_pack_which_later_credits_come_off(ap
     tell(hook, "used", "bought", client={"email": "ben@example.com"})
     packs = session.scalars(select(Package).order_by(Package.purchased_at)).all()
     assert sorted(one.credits_left for one in packs[:2]) == [8, 9] and len(packs) == 3
+
+
+def test_a_door_entry_is_the_check_in_of_the_class_at_that_time(app, session, studio):
+    door = mapping("booking.attended", "door", WHO | {"occurred_at": "/at", "booking.location": "Side door"})
+    hook = Connected(app, session, "webhook", mappings=[mapping("booking.created", "booked"), door])
+    start = utcnow().replace(microsecond=1) - timedelta(minutes=5)
+    tell(hook, "booked", start=start.isoformat())
+    for minutes in (-200, -190, -10, 2):
+        tell(hook, "door", at=(start + timedelta(minutes=minutes)).isoformat())
+    visits = session.scalars(select(Booking).order_by(Booking.checked_in_at))
+    assert [(one.state, one.class_name, one.location) for one in visits] == [
+        ("attended", None, "Side door"),
+        ("attended", "Flow", None),
+    ]
+
+
+def test_an_amount_in_another_currency_is_left_out(app, session, studio):
+    paid = mapping("order.completed", "paid", WHO | {"order.total": "/sum", "order.currency": "/in"})
+    hook = Connected(app, session, "webhook", mappings=[paid])
+    for more in ({"sum": "$5"}, {"sum": "€6"}, {"sum": "$7", "in": "cad"}, {"sum": 8, "in": "usd"}):
+        tell(hook, "paid", **more)
+    assert session.scalars(select(Order.total).order_by(Order.total)).all() == [5, 8, None, None]
 
 
 def test_a_twin_is_a_retry_today_and_news_tomorrow_unless_it_has_an_id(hook, session):

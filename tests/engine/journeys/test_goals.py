@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from engine.core import Invalid, raw, utcnow
+from engine.journeys.attribution.updating import catch_up
 from engine.journeys.counters.recounts import summarise
 from engine.journeys.counters.results import results_of
 from engine.models import Journey, Member, fetch
@@ -98,6 +99,25 @@ def test_it_reads_as_a_conversion_and_its_amount_outlasts_the_steps(session, stu
     counted = results_of(raw(session), workflow.id)
     assert counted.goal_amounts == {"Bought": Decimal(10)}
     assert [counted.summary[name] for name in ("completed", "converted", "exited")] == [1, 1, 0]
+
+
+def test_a_refund_comes_off_its_amount(session, studio):
+    importer = Importer(session, studio)
+    workflow = importer.publish(INTRO | {"exit_on": [BOUGHT, {"event": "payment.succeeded", "goal": "Paid"}]})
+    importer.send(*(event("custom.go", who) for who in ("ana", "ben", "cy")))
+    importer.send(payment("succeeded"), order("p", 40), order("b", 90, "ben"), order("c", 7, "cy"))
+
+    def amounts():
+        catch_up(session)
+        return results_of(raw(session), workflow.id).goal_amounts
+
+    assert amounts() == {"Paid": 40, "Bought": 97}
+    importer.send(order("p", 30), event("order.refunded", "cy", order={"id": "c"}))
+    importer.load("orders", "id,member_id,total\nb,ben,-15")
+    assert amounts() == {"Paid": 30, "Bought": 75}
+    importer.send(event("order.refunded", order={"id": "p"}))
+    erase_member(session, importer.member(external_id="ben"), utcnow())
+    assert amounts() == {} and results_of(raw(session), workflow.id).summary["converted"] == 2
 
 
 def test_results_suggest_a_goal_where_buyers_count_as_having_left(desk, owner):
