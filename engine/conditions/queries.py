@@ -1,6 +1,6 @@
 """Runs a compiled condition: for a set of subjects in memory, or over a whole studio."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from operator import attrgetter
 from typing import Any, NamedTuple, cast
@@ -16,6 +16,7 @@ from engine.conditions.sql import Compiled
 from engine.conditions.syntax import check_condition
 from engine.core import Connection, Invalid, raw
 from engine.models import Definitions, Json, Member, as_json, column_types
+from engine.models.location_limits import whole_tables
 
 _COLUMN_TYPES = column_types(cast(Table, Member.__table__))
 
@@ -47,8 +48,14 @@ class StudioQuery:
     """A member-only condition over a studio. `source` defines `m`; `test` and `params` complete the SQL."""
 
     def __init__(
-        self, db: Connection, condition: Json, definitions: Definitions, moments: Iterable[datetime]
+        self,
+        db: Connection,
+        condition: Json,
+        definitions: Definitions,
+        moments: Iterable[datetime],
+        stand_ins: Mapping[str, str] | None = None,
     ) -> None:
+        """`stand_ins` has queries for the condition to read in place of tables."""
         self.db = db
         compiled = Compiled(condition, definitions)
         studio = definitions.studio
@@ -66,6 +73,9 @@ class StudioQuery:
             SELECT members.*, given.* FROM members JOIN {given} ON {in_zone}
             WHERE members.studio_id = %(studio)s) m"""
         self.test = f"({compiled.test})"
+        if stand_ins and compiled.tables:
+            tables = ", ".join(f"{name} AS NOT MATERIALIZED ({query})" for name, query in stand_ins.items())
+            self.test = f"(WITH {tables} SELECT {self.test})"
         # The same for the row at hand, in a query that reads `members` itself.
         self.filter = f"(SELECT {self.test} FROM (SELECT members.*, given.* FROM {given} WHERE {in_zone}) m)"
         self.params = compiled.params | {
@@ -84,7 +94,7 @@ def members_where(session: Session, condition: Any, definitions: Definitions, no
     """Returns the query. Raises Invalid for a condition that is wrong, or that needs an event or a record."""
     if problems := check_condition(condition, Scope(definitions)):
         raise Invalid(problems)
-    return StudioQuery(raw(session), condition, definitions, [now])
+    return StudioQuery(raw(session), condition, definitions, [now], whole_tables(session))
 
 
 def count_members(session: Session, condition: Any, definitions: Definitions, now: datetime) -> int:

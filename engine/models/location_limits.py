@@ -6,12 +6,13 @@ from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
 from psycopg.pq import TransactionStatus
-from sqlalchemy import ColumnElement, SQLColumnExpression, event, func, true
+from sqlalchemy import ColumnElement, SQLColumnExpression, TableClause, column, event, func, table, true
 from sqlalchemy import Connection as OrmConnection
 from sqlalchemy.orm import Session, SessionTransaction
 
 from engine.core import Connection
-from engine.models.location_views import SCHEMA, SETTING
+from engine.models.base import Base
+from engine.models.location_views import SCHEMA, SETTING, WHOLE_TABLES
 from engine.models.tenancy import TenancyError
 
 Arguments = ParamSpec("Arguments")
@@ -77,6 +78,21 @@ def across_locations(
             return service(session, *args, **kwargs)
 
     return lifted
+
+
+def whole(session: Session, model: type[Base]) -> TableClause:
+    """One of `WHOLE_TABLES` without the limit, and without the filter by studio.
+
+    Only for rows that are joined to one that stays limited, where checking each again would be slow.
+    """
+    name = model.__tablename__ if location_limit(session) is None else f"whole_{model.__tablename__}"
+    return table(name, *(column(one.name, one.type) for one in model.__table__.columns))
+
+
+def whole_tables(session: Session) -> dict[str, str]:
+    """As `whole`, for SQL that is already written: queries to put in a WITH clause under their tables' names."""
+    names = () if location_limit(session) is None else WHOLE_TABLES
+    return {name: f"SELECT * FROM whole_{name}" for name in names}
 
 
 def require_no_limit(session: Session) -> None:

@@ -9,6 +9,7 @@ from hashlib import sha256
 from sqlalchemy import Connection, Table
 
 from engine.models.base import Base
+from engine.models.member_locations import NOWHERE
 
 SCHEMA = "regulars_limited"
 SETTING = "regulars.locations"  # the folded names of the person's locations, as an array
@@ -41,17 +42,19 @@ OPEN_TABLES = {
     "workflows",
 }
 
+# These also have an unfiltered view, `whole_NAME`: see `location_limits.whole`.
+WHOLE_TABLES = ("bookings", "member_locations", "memberships", "orders", "packages", "visit_totals")
+
 _THEIRS = f"ANY((SELECT current_setting('{SETTING}')::text[])::text[])"
-_OF_MEMBER = f"EXISTS (SELECT FROM {SCHEMA}.members m WHERE (m.studio_id, m.id) = (t.studio_id, t.member_id))"
 
 
-def _has_record(test: str) -> str:
-    # OFFSET keeps each a look-up by member: otherwise a page of 50 members may first read every booking.
-    return " OR ".join(
-        f"""EXISTS (SELECT FROM {table} r
-                    WHERE (r.member_id, r.studio_id) = (t.id, t.studio_id) AND {test} OFFSET 0)"""
-        for table in ("bookings", "orders")
-    )
+def _is_seen(member_id: str) -> str:
+    # Outside a subquery the planner can read the setting, and so starts from the members of a small location.
+    return f"""EXISTS (SELECT FROM member_locations l WHERE (l.studio_id, l.member_id) = (t.studio_id, {member_id})
+                       AND l.location = ANY(current_setting('{SETTING}')::text[] || '{NOWHERE}'::text))"""
+
+
+_OF_MEMBER = _is_seen("t.member_id")
 
 
 def _has_address(members: str, column: str = "address") -> str:
@@ -65,8 +68,7 @@ _OF_SENDER = f"""CASE WHEN t.member_id IS NOT NULL THEN {_OF_MEMBER}
 
 # Which rows of the table `t` show. A view may read those before it.
 _RULES = {
-    "members": f"""lower(t.home_location) = {_THEIRS} OR {_has_record(f"lower(r.location) = {_THEIRS}")}
-                   OR t.home_location IS NULL AND NOT ({_has_record("r.location IS NOT NULL")})""",
+    "members": _is_seen("t.id"),
     "journeys": _OF_MEMBER,
     "history": f"""EXISTS (SELECT FROM {SCHEMA}.journeys j
                            WHERE (j.studio_id, j.id) = (t.studio_id, t.journey_id))""",
@@ -111,7 +113,8 @@ def _statements() -> list[str]:
     tables = Base.metadata.tables
     owned = {name for name, table in tables.items() if "studio_id" in table.columns}
     names = [*_RULES, *sorted(owned - OPEN_TABLES - _RULES.keys())]
-    return [f"CREATE SCHEMA {SCHEMA}", _CLOSED, *(_view(tables[name]) for name in names)]
+    whole = (f"CREATE VIEW {SCHEMA}.whole_{name} AS SELECT * FROM {name}" for name in WHOLE_TABLES)
+    return [f"CREATE SCHEMA {SCHEMA}", _CLOSED, *whole, *(_view(tables[name]) for name in names)]
 
 
 def _view(table: Table) -> str:

@@ -18,6 +18,7 @@ from engine.content.rendering import check_template
 from engine.content.text import one_line
 from engine.content.wording import Wording
 from engine.core import Conflict, Invalid, Lock, fold, key_from, lock_studio, raw
+from engine.core.values import MAX_ID
 from engine.events.forms import Content, LandingContent, SignupContent
 from engine.members.field_values import convert_values
 from engine.models import (
@@ -127,6 +128,8 @@ def save_location(session: Session, location: Location, name: str, details: Json
         names.pop(fold(name), None)
         if len(names) > MAX_OTHER_NAMES:
             raise Invalid.at("/other_names", f"A location can have at most {MAX_OTHER_NAMES} other names.")
+        if any(len(other) > MAX_ID for other in names.values()):
+            raise Invalid.at("/other_names", f"A name can have at most {MAX_ID} characters.")
         _refuse_same_name(location, name, definitions.locations, "location")
         for pointer, wanted in [("/name", name), *(("/other_names", other) for other in names.values())]:
             if (holder := definitions.location_named(wanted)) and holder is not before:

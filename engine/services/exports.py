@@ -47,7 +47,7 @@ _ATTRIBUTES = [name for name in MEMBER_ATTRIBUTES if name != "language"]
 _MEMBER_COLUMNS = [*_ATTRIBUTES, "unsubscribed_at", "bounced_at", "last_active_at", "texts_only"]
 _WHO = (Member.external_id.label("member_id"), Member.email, Member.first_name, Member.last_name)
 # Queues, working copies and secrets, which say nothing about the person.
-_INTERNAL_TABLES = {"inputs", "set_asides", "backtest_samples", "distinct_pairs"}
+_INTERNAL_TABLES = {"inputs", "set_asides", "backtest_samples", "distinct_pairs", "member_locations"}
 _INTERNAL_COLUMNS = {
     *("scored_visits", "unannounced"),
     *("studio_id", "member_id", "stamps", "memory", "token", "inserted", "lease_until"),

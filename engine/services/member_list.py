@@ -18,6 +18,7 @@ from sqlalchemy import (
     literal,
     literal_column,
     select,
+    text,
     true,
     tuple_,
 )
@@ -26,7 +27,7 @@ from sqlalchemy.orm import Session
 from engine.core.values import END_OF_TIME
 from engine.members.plans import CurrentPlan, plans_of
 from engine.models import Member, VisitTotals
-from engine.models.location_limits import across_locations, location_limit
+from engine.models.location_limits import whole_tables
 from engine.models.members import SORT_NAME
 
 # Up to this many members, looking up each one's totals is quicker than ranking the studio's.
@@ -90,7 +91,7 @@ def shortlist_for(
     ids = members.with_only_columns(Member.id)
     if order.total is None:
         return None
-    if len(few := across_locations(_all_of)(session, ids.limit(FEW_MEMBERS + 1))) <= FEW_MEMBERS:
+    if len(few := _all_of(session, ids.limit(FEW_MEMBERS + 1))) <= FEW_MEMBERS:
         return lambda *_: _is_among(few)  # a rare tag took reading every member, and once is enough
     return partial(_shortlist, session, ids, order)
 
@@ -104,12 +105,17 @@ def _shortlist(
     if falling == (order.without_visits == END_OF_TIME):
         is_past_them = after is not None and after[0].value != order.without_visits
         groups = [visitors] if is_past_them else groups[::-1]
+    # Ranking everyone is quicker than first finding whom limited staff see, which `ids` then checks.
+    whole = [
+        text(query).columns().cte(name).prefix_with("NOT MATERIALIZED")
+        for name, query in whole_tables(session).items()
+    ]
     found: list[UUID] = []
     for group in groups:
         more: list[UUID] = []
         for attempt in group:
             if len(found) + len(more) < size:
-                more = _first_visible(session, attempt, size)
+                more = _all_of(session, attempt.limit(size).add_cte(*whole))
         found += more
     return Member.id.in_(found)
 
@@ -134,19 +140,6 @@ def _non_visitors(
     among_them = after[1:] if after and after[0].value == order.without_visits else None
     query = ids.where(~has_visited, _is_past([Member.id], among_them, falling))
     return query.order_by(*_directed([Member.id], falling))
-
-
-def _first_visible(session: Session, ids: Select[UUID], size: int) -> list[UUID]:
-    """Under a limit to locations, ranks without it and then applies it to the first few, as it is slow per row."""
-    if location_limit(session) is None:
-        return _all_of(session, ids.limit(size))
-    most = size * 8
-    while True:
-        ranked = across_locations(_all_of)(session, ids.limit(most))
-        visible = set(session.scalars(select(Member.id).where(_is_among(ranked))))
-        if len(visible) >= size or len(ranked) < most:
-            return [member_id for member_id in ranked if member_id in visible][:size]
-        most *= 8
 
 
 def _is_among(member_ids: list[UUID]) -> ColumnElement[bool]:

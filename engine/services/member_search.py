@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Boolean, ColumnElement, Select, bindparam, select, text, type_coerce
+from sqlalchemy import Boolean, ColumnElement, Select, bindparam, func, select, text, type_coerce
 from sqlalchemy.orm import Session
 from sqlalchemy.types import NullType
 
@@ -15,7 +15,9 @@ from engine.core import Invalid, fold, quoted, raw
 from engine.members.search import MAX_MATCHES as MAX_MATCHES
 from engine.members.search import members_matching
 from engine.members.terms import is_at_location
-from engine.models import Json, Member
+from engine.models import Json, Member, MemberLocation, studio_id_of
+from engine.models.location_limits import whole
+from engine.models.member_locations import LONGEST_NAME
 from engine.workflows.setup import definitions_of
 
 STATUS_FILTERS: dict[str, tuple[str, ColumnElement[bool]]] = {
@@ -53,7 +55,8 @@ def find_members(
     if tag:
         query = query.where(Member.tags.has_key(fold(tag)))
     if location:
-        query = query.where(is_at_location(Member.home_location, location))
+        # The second test follows from the first, and has an index.
+        query = query.where(is_at_location(Member.home_location, location), _belongs_to(session, location))
     if segment:
         if segment not in (segments := definitions_of(session).segments):
             raise Invalid.at("/segment", f"There is no segment {quoted(segment)}.")
@@ -79,3 +82,10 @@ def meets(session: Session, condition: Json, now: datetime) -> ColumnElement[boo
         if f"(:{name})" in sql
     ]
     return type_coerce(text(sql).bindparams(*values), Boolean)
+
+
+def _belongs_to(session: Session, location: str) -> ColumnElement[bool]:
+    saved, stored = definitions_of(session).location_named(location), whole(session, MemberLocation).c
+    names = [location.strip(), *(saved.other_names if saved else ())]
+    is_there = stored.location.in_([func.left(func.lower(name), LONGEST_NAME) for name in names])
+    return Member.id.in_(select(stored.member_id).where(stored.studio_id == studio_id_of(session), is_there))

@@ -11,7 +11,7 @@ MEMBERS, EVENTS = 100_000, 2_000_000
 # Longest first. Members beyond those who get a copy of these have no history, as after an import.
 _HISTORY = (
     *("events", "history", "journeys", "refusals", "bookings", "messages", "orders", "participants"),
-    "visit_totals",  # copying fires no trigger
+    *("visit_totals", "member_locations"),  # copying fires no trigger
     "at_risk",
     *("packages", "reviews", "memberships", "payments", "staff_tasks", "notes", "attributions"),
 )
@@ -39,6 +39,10 @@ def grow(url):
         assert copies["members"] >= copies["events"], "Some history would belong to no member."
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(lambda table: _copy(url, table, copies[table]), copies))
+        db.execute(
+            """SELECT refill_member_locations(array_agg(studio_id), array_agg(id)) FROM members m
+               WHERE NOT EXISTS (SELECT FROM member_locations WHERE member_id = m.id)"""
+        )
         db.execute("UPDATE counts SET amount = amount * %s", [copies["journeys"] + 1])
         scaled = ", ".join(f"{name} = {name} * %(times)s" for name in ("count", "priced", "amount"))
         db.execute(f"UPDATE attribution_totals SET {scaled}", {"times": copies["attributions"] + 1})

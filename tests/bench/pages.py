@@ -19,6 +19,7 @@ from engine.demo import EMAIL, create_demo
 from engine.operations.servers.postgres import PrivatePostgres
 from tests.bench.big_studio import grow
 from tests.bench.page_figures import bring_up_to_date
+from tests.bench.page_limits import STAFF, add_limited_staff, limited_requests
 from tests.bench.page_requests import API, COUNTS, EDITOR, PAGES, requests
 from tests.bench.page_samples import make_samples
 from tests.support.installation import Installation
@@ -40,29 +41,43 @@ def build(regulars):
     return json.loads(kept.read_text())
 
 
-def sign_in(client, samples):
+def sign_in(client, samples, email=EMAIL):
+    client.cookies.clear()
     client.headers["Authorization"] = f"Bearer {samples['api_key']}"
     client.headers["X-CSRFToken"] = TOKENS.search(client.get("/sign-in").text)[1]
-    client.post("/sign-in", data={"email": EMAIL, "password": samples["password"]})
+    client.post("/sign-in", data={"email": email, "password": samples["password"]})
     client.headers["X-CSRFToken"] = TOKENS.search(client.get("/account").text)[1]
 
 
-def p95(request, times):
+def p95(request, times, uncounted, expected):
     """In milliseconds. Each web process first compiles the templates, in requests that are not counted."""
-    responses = [request() for _ in range(4 + times)][4:]
+    responses = [request() for _ in range(uncounted + times)][uncounted:]
     for response in responses:
-        if response.is_error or response.headers.get("Location", "").startswith("/sign-in"):
+        is_error = response.is_error and response.status_code not in expected
+        if is_error or response.headers.get("Location", "").startswith("/sign-in"):
             response.raise_for_status()
     return quantiles([r.elapsed.total_seconds() * 1000 for r in responses], n=20, method="inclusive")[-1]
 
 
+def everyones_requests(client, samples, times):
+    """Each with the arguments of `p95`. Limited staff follow the owner, whose requests compiled their templates."""
+    sign_in(client, samples)
+    for kind, label, request in requests(client, samples):
+        yield kind, label, (request, max(2, times // (4 if kind == COUNTS else 1)), 4, ())
+    for email, location in STAFF.items():
+        sign_in(client, samples, email)
+        for kind, label, request in limited_requests(client, samples, location):
+            # A sample may be of another location.
+            yield kind, label, (request, 2, 0 if kind == COUNTS else 1, (404,))
+
+
 def time_all(client, samples, only, times):
     timed, failures = defaultdict(list), []
-    for kind, label, request in requests(client, samples):
+    for kind, label, arguments in everyones_requests(client, samples, times):
         if not re.search(only, label):
             continue
         try:
-            ms = p95(request, max(2, times // (4 if kind == COUNTS else 1)))
+            ms = p95(*arguments)
         except httpx.HTTPStatusError as error:
             failures.append(f"{label} answered {error.response.status_code}.")
             continue
@@ -94,13 +109,13 @@ def main():
             os.environ.update(regulars.env, DATABASE_URL=regulars.database_url)
             samples = build(regulars)
             regulars.run("migrate")  # a kept studio may be of an earlier schema
+            add_limited_staff(regulars.database_url, samples)
             bring_up_to_date(regulars.database_url, samples["studio_slug"])
             for table in ("members", "events", "journeys"):
                 print(f"{regulars.sql(f'SELECT count(*) FROM {table}')[0][0]:,} {table}", flush=True)
             regulars.env["METRICS_TOKEN"] = samples["api_key"]
             regulars.start()
         with httpx.Client(base_url=regulars.url, timeout=120, trust_env=False) as client:
-            sign_in(client, samples)
             timed, failures = time_all(client, samples, options.only, options.times)
     summarise(timed)
     if failures:

@@ -127,6 +127,7 @@ OWN_WAY: dict[str, Callable[[RowMove, Table], None]] = {
     "attributions": _attributions,
     "conversations": _conversations,
     "distinct_pairs": _distinct_pairs,
+    "member_locations": lambda move, table: None,  # they follow the records and the home location
     "member_progress": _repoint,  # the next recount works it out afresh
     "participants": _participants,
     "suggested_members": _repoint,  # one who is in both lists is listed once

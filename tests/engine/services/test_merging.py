@@ -109,7 +109,7 @@ def test_nothing_is_lost_and_nothing_names_the_duplicate(desk, importer, studio)
 
     before = count()
     merge(desk)
-    assert before - count() == {"members": 1, "participants": 1}
+    assert before - count() == {"members": 1, "member_locations": 1, "participants": 1}
     assert +count(f"strpos(t::text, '{gone}') > 0") == {"identities": 1}
     counts = read_counts(
         raw(desk.session), [one.workflow_id for one in desk.session.scalars(select(Participant))]
