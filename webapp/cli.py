@@ -8,6 +8,7 @@ import psycopg
 from sqlalchemy.exc import OperationalError
 
 from engine.core import Conflict, Invalid, OperatorError
+from engine.operations.failures import blame_full_disk, first_line
 
 _COMMANDS = {
     **{name: f"serving:{name}" for name in ("up", "web", "worker")},
@@ -35,9 +36,11 @@ class Commands(click.Group):
         except (Invalid, Conflict, OperatorError) as error:
             raise click.ClickException(str(error)) from error
         except (OperationalError, psycopg.OperationalError) as error:
-            cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            raise click.ClickException(f"The database is not available: {cause}") from error
+            cause = blame_full_disk(error) or f"The database is not available: {first_line(error)}"
+            raise click.ClickException(str(cause)) from error
         except OSError as error:
+            if full := blame_full_disk(error):
+                raise click.ClickException(str(full)) from error
             if not error.filename:
                 raise
             raise click.ClickException(f"{error.filename}: {error.strerror}.") from error

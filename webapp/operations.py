@@ -9,6 +9,7 @@ from flask import Flask, Response, g, request
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from engine.core import MAYBE_OUTAGE, is_outage
+from engine.core.disk import is_out_of_space
 from engine.core.settings import settings
 from webapp.extensions import session
 from webapp.problems import is_api_request, problem
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _SLOW_SECONDS = 2
 _UNAVAILABLE = "Regulars cannot reach or write to its storage right now. Try again in a moment."
+_DISK_FULL = "The server’s disk is full. Try again once whoever runs Regulars has made room."
 
 
 def init_app(app: Flask) -> None:
@@ -46,9 +48,8 @@ def _unavailable(error: Exception) -> Response:
         raise error
     log.error("Storage is unavailable", extra={"route": _route(), "error": getattr(error, "orig", error)})
     # No template: a page's frame reads the database.
-    response = (
-        problem(503, _UNAVAILABLE) if is_api_request() else Response(_UNAVAILABLE, 503, mimetype="text/plain")
-    )
+    reason = _DISK_FULL if is_out_of_space(error) else _UNAVAILABLE
+    response = problem(503, reason) if is_api_request() else Response(reason, 503, mimetype="text/plain")
     response.headers["Retry-After"] = "5"
     return response
 

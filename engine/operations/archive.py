@@ -15,6 +15,7 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 from sqlalchemy import Connection, Engine, text
 
 from engine.core import OperatorError, utcnow
+from engine.core.disk import is_out_of_space
 from engine.core.settings import settings
 from engine.models.location_views import SCHEMA as VIEWS_SCHEMA
 from engine.operations.clients import output_of
@@ -23,6 +24,7 @@ from engine.operations.schema import require_known
 
 FORMAT = 1
 _MANIFEST, _DUMP = "manifest.json", "database.dump"
+_SPARE_BYTES = 64 * 2**20
 # A restore makes the views afresh.
 _DUMP_OPTIONS = (
     "--format=custom",
@@ -47,6 +49,15 @@ class Manifest(_AnyManifest):
 
 def write_backup(database: Engine, target: Path) -> None:
     """Backs up one consistent moment, without stopping anything. The file appears only once it is whole."""
+    try:
+        _write_backup(database, target)
+    except OSError as error:
+        if is_out_of_space(error):
+            raise _no_room(target) from None
+        raise
+
+
+def _write_backup(database: Engine, target: Path) -> None:
     with (
         database.connect() as connection,
         tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as drafts,
@@ -69,10 +80,26 @@ def write_backup(database: Engine, target: Path) -> None:
                     archive.open(_DUMP, "w", force_zip64=True) as dump,
                     _dump_of(connection) as source,
                 ):
-                    shutil.copyfileobj(source, dump)
+                    while part := source.read(2**20):
+                        _spare_the_database(target)
+                        dump.write(part)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+
+
+def _spare_the_database(target: Path) -> None:
+    """Stops a backup before it takes the last of the data directory's disk, which would stop PostgreSQL."""
+    shares_its_disk = target.parent.stat().st_dev == settings().make_data_dir().stat().st_dev
+    if shares_its_disk and shutil.disk_usage(target.parent).free < _SPARE_BYTES:
+        raise _no_room(target)
+
+
+def _no_room(target: Path) -> OperatorError:
+    return OperatorError(
+        f"The disk of {target.absolute().parent} is too full for the backup, so none was written. "
+        "Make room there, or write it to another disk."
+    )
 
 
 def read_manifest(source: Path) -> Manifest:

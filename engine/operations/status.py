@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from engine.channels.registry import CHANNELS
 from engine.core import raw, wake_after_commit
+from engine.core.disk import is_full
 from engine.core.settings import settings
 from engine.delivery.route_states import AWAITS_RETRY
 from engine.delivery.system_emails import account_mail_problem
@@ -55,7 +56,6 @@ QUEUES = {"events": "Events to process", "timers": "Timers due", "messages": "Me
 _MOST_LAG_SECONDS = 300
 _MOST_NAMED = 5
 _LEAST_FREE_BYTES = 10**9
-_WAL_FILE_BYTES = 16 * 2**20  # one file of PostgreSQL's write-ahead log
 _OLDEST_BACKUP = timedelta(hours=36)
 
 
@@ -144,7 +144,7 @@ def free_bytes() -> int:
 
 def why_unavailable(session: Session, now: datetime, workers_alive: Callable[[], bool]) -> str | None:
     """Says why a new event would not be stored and processed, or returns None if it would."""
-    if free_bytes() < _WAL_FILE_BYTES:
+    if is_full(settings().data_dir):
         return _DISK_FULL
     if is_intake_down(session, now):
         return "Events are not getting through, or the database is not taking writes."
@@ -160,7 +160,7 @@ def is_intake_down(session: Session, now: datetime) -> bool:
 def why_no_intake(session: Session) -> str | None:
     """Takes the table locks that storing an event takes. Says why one could not be stored now, or returns None."""
     # Small writes reuse their space, so they go on when events no longer fit.
-    if free_bytes() < _WAL_FILE_BYTES:
+    if is_full(settings().data_dir):
         return _DISK_FULL
     try:
         raw(session).execute(_LOCK_AS_INTAKE)

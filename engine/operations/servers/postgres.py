@@ -14,6 +14,7 @@ import psutil
 from psycopg.pq import PGconn, Ping
 
 from engine.core import OperatorError
+from engine.operations.failures import full_disk
 from engine.operations.programs import SystemPackage, newest_postgres, postgres_programs
 from engine.operations.servers.server import PrivateServer
 
@@ -95,6 +96,9 @@ class PrivatePostgres(PrivateServer):
         finally:
             os.close(draft_fd)
         if done.returncode:
+            shutil.rmtree(draft, ignore_errors=True)
+            if "No space left on device" in done.stderr:
+                raise full_disk(self.directory.parent)
             raise OperatorError(f"Could not create a database in {draft}: {done.stderr.strip()}")
         with (draft / "postgresql.conf").open("a") as configuration:
             configuration.write(_TUNING)

@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from engine.core import OperatorError
+from engine.core.disk import is_full
+from engine.operations.failures import full_disk
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +43,7 @@ class PrivateServer(ABC):
         self._pid_file = data_dir / f"{self.name}.pid"
         self._lock_file = data_dir / f"{self.name}.lock"
         self._locks = -1
+        self._awaits_room = False
         self._child: subprocess.Popen[bytes] | None = None
 
     @property
@@ -83,12 +86,19 @@ class PrivateServer(ABC):
             os.close(self._locks)
 
     def restart_if_dead(self) -> None:
-        """Starts the server again if it died, without waiting for it."""
+        """Starts the server again if it died and its disk has room, without waiting for it."""
         self.short_path()
-        if not self.alive():
+        if self.alive():
+            self._awaits_room = False
+        elif not is_full(self.directory):
             log.warning("Restarting a server that died", extra={"server": self.name})
             with self._start_stop_lock():
                 self._spawn()
+        elif not self._awaits_room:
+            self._awaits_room = True
+            log.error(
+                "The disk is full. The server starts again once there is room", extra={"server": self.name}
+            )
 
     def alive(self) -> bool:
         if self._child:
@@ -122,10 +132,16 @@ class PrivateServer(ABC):
         deadline, spawned = time.monotonic() + _TIMEOUT_SECONDS, 0
         while not self.answers():
             if time.monotonic() > deadline or (spawned == 2 and not self.alive()):
-                last_lines = " ".join(self.log_file.read_text(errors="replace").splitlines()[-3:])
-                raise OperatorError(f"{self.name} did not start. {self.log_file} ends with: {last_lines}")
+                raise self._failure_to_start()
             spawned += self._spawn()
             time.sleep(0.02)
+
+    def _failure_to_start(self) -> OperatorError:
+        last_lines = " ".join(self.log_file.read_text(errors="replace").splitlines()[-3:])
+        # On a full disk the log may not have got the reason.
+        if is_full(self.directory):
+            return full_disk(self.directory.parent)
+        return OperatorError(f"{self.name} did not start. {self.log_file} ends with: {last_lines}")
 
     def _spawn(self) -> bool:
         with self._directory_lock() as directory_fd:
@@ -146,12 +162,16 @@ class PrivateServer(ABC):
                     pass_fds=[directory_fd],
                     start_new_session=True,
                 )
-            self._pid_file.write_text(str(self._child.pid))
+            try:
+                self._pid_file.write_text(str(self._child.pid))
+            except OSError:
+                self._child.send_signal(self.stop_signal)  # no later command could find it to stop it
+                raise
             return True
 
     def _stop(self) -> None:
         if self.directory.exists() and self.alive():
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, FileNotFoundError, ValueError):  # see `_spawn`
                 os.kill(int(self._pid_file.read_text()), self.stop_signal)
             deadline = time.monotonic() + _TIMEOUT_SECONDS
             while self.alive() and time.monotonic() < deadline:

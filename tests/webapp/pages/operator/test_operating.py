@@ -3,6 +3,7 @@
 import errno
 import logging
 from datetime import timedelta
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -48,7 +49,7 @@ def test_health_needs_recent_writes_disk_space_and_live_workers(visitor, session
         note_intake(session, utcnow() - timedelta(seconds=written_ago))
         session.commit()
         monkeypatch.setattr(metrics, "workers_alive", lambda: alive)
-        monkeypatch.setattr("engine.operations.status.free_bytes", lambda: free)
+        monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=free))
         return visitor.get("/healthz").status_code
 
     try:
