@@ -1,6 +1,6 @@
 """The Dramatiq broker, and the connections that actors use."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import cache, partial
@@ -55,6 +55,9 @@ def send_at(actor: Actor[..., None], at: datetime, *args: str) -> None:
 class WakeUpBroker(RedisBroker):
     """A Redis broker whose `send` never fails: the heartbeat finds in PostgreSQL whatever a lost message meant."""
 
+    # While this says so, the worker takes only the messages that others leave.
+    is_busy: Callable[[], bool] = bool
+
     def enqueue(self, message: Message[Any], *, delay: int | None = None) -> Message[Any]:
         with suppress(Dropped):
             try_redis(f"send {message.actor_name}", partial(super().enqueue, message, delay=delay))
@@ -64,7 +67,9 @@ class WakeUpBroker(RedisBroker):
         consumer = super().consume(
             queue_name, prefetch, timeout=0
         )  # it would sleep whenever it finds nothing
-        return BlockingConsumer(consumer, self.client, f"{self.namespace}:{queue_name}", prefetch)
+        return BlockingConsumer(
+            consumer, self.client, f"{self.namespace}:{queue_name}", prefetch, self.is_busy
+        )
 
 
 class _LazyRedis(Redis):

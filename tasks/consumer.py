@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from dramatiq import ConnectionClosed, Consumer, MessageProxy
@@ -10,6 +10,7 @@ from redis import Redis, RedisError
 
 _LONGEST_BLOCK = 1.0  # seconds; shorter than the client's socket time-out
 _PAUSE = 0.005  # seconds, while there is nothing to block on
+_HEAD_START = 0.1  # seconds that a busy worker gives the others
 _REDIS_TICK = 0.15  # Redis ends a block up to a tenth of a second late
 
 
@@ -21,11 +22,16 @@ class BlockingConsumer(Consumer):
     It relies on the stock broker keeping each queue in a Redis list of that name, which a test checks.
     """
 
-    def __init__(self, consumer: Consumer, redis: Redis, key: str, prefetch: int) -> None:
+    def __init__(
+        self, consumer: Consumer, redis: Redis, key: str, prefetch: int, is_busy: Callable[[], bool]
+    ) -> None:
+        self._is_busy = is_busy
         self._consumer, self._redis, self._key, self._prefetch = consumer, redis, key, prefetch
         self._held: dict[str, float] = {}  # unacknowledged messages, and when each delayed one is due
 
     def __next__(self) -> MessageProxy | None:
+        if self._is_busy():
+            time.sleep(_HEAD_START)
         try:
             if message := next(self._consumer):
                 self._held[message.message_id] = message.options.get("eta", math.inf) / 1000

@@ -8,6 +8,7 @@ from uuid import UUID
 import dramatiq
 from dramatiq import Broker, Middleware, Worker
 
+from engine.core.settings import settings
 from engine.delivery.pool import DeliveryPool
 from tasks.broker import LOW, broker, send_at
 
@@ -28,7 +29,8 @@ def pool() -> DeliveryPool:
 
 
 def is_sending_at_full_speed() -> bool:
-    return bool(pool.cache_info().currsize) and pool().is_at_full_speed
+    """Whether this worker should leave other work to the others. Its sender needs the interpreter after every reply."""
+    return settings().workers > 1 and bool(pool.cache_info().currsize) and pool().is_at_full_speed
 
 
 class PoolLifecycle(Middleware):
@@ -42,3 +44,4 @@ class PoolLifecycle(Middleware):
 
 
 broker.add_middleware(PoolLifecycle())
+broker.is_busy = is_sending_at_full_speed

@@ -100,18 +100,14 @@ def _run_paced(actor: Actor[..., None], batch: Callable[..., bool], *args: str) 
         f"free:{actor.actor_name}:{list(args)}"  # set while a worker that is not sending runs these batches
     )
 
-    def is_sending() -> bool:
-        # A batch would keep the interpreter from this process's sender, which needs it after every reply.
-        return settings().workers > 1 and is_sending_at_full_speed()
-
     def run_one() -> bool:
         more = batch(*args)
-        if is_sending():
+        if is_sending_at_full_speed():
             return False
         try_redis("mark a worker as free", partial(redis.set, free, 1, ex=LONGEST_DEFERRAL_SECONDS))
         return more and busy_threads.any_free()
 
-    if not (is_sending() and pacer.defer(call_others, partial(redis.exists, free))):
+    if not (is_sending_at_full_speed() and pacer.defer(call_others, partial(redis.exists, free))):
         pacer.run(run_one, call_others)
 
 

@@ -160,6 +160,8 @@ def has_variables(source: str) -> bool:
 
 def one_line(text: str) -> str:
     """Joins text into one line, so that no value in a subject can start a new header."""
+    if text.isprintable() and "  " not in text:
+        return text.strip()
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
 
 

@@ -1,12 +1,11 @@
 """Empties one channel of one studio's outbox: marks a few messages, sends them at once, records the outcomes."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, wait
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import compress
 from operator import attrgetter
 from time import monotonic, sleep
 from uuid import UUID
@@ -114,16 +113,21 @@ class ChannelSender:
         with self._open_session() as session:
             with preparing(db := raw(session)):
                 claimed = self._mark_checked(session, db) or self._check_and_mark(session, db)
-            try:
+            with self._committing([row for row, _ in claimed.outgoing]):
                 session.commit()
-            except MAYBE_OUTAGE:
-                # The marks may have been stored all the same, and nothing was sent.
-                for row, _ in claimed.outgoing:
-                    self._new_attempt(row).finish(SendOutcome("held"))
-                raise
         self._forget_finished()
         self._start(claimed.outgoing)
         return claimed
+
+    @contextmanager
+    def _committing(self, marked: Sequence[OutboxRow]) -> Iterator[None]:
+        """If the block fails, its marks may have been stored all the same. Nothing was sent, so they are undone."""
+        try:
+            yield
+        except MAYBE_OUTAGE:
+            for row in marked:
+                self._new_attempt(row).finish(SendOutcome("held"))
+            raise
 
     def _release_rechecks(self) -> None:
         if self._has_deferred_rechecks:
@@ -159,19 +163,22 @@ class ChannelSender:
             SendResult(row.id, "sent", how.reason, how.provider_id, marked_at=row.sent_at)
             for row, how in sent
         ]
-        wanted = ahead.take(len(sent))
-        with db.pipeline():
+        wanted = ahead.take(len(sent), now)
+        sends = self._sends(db, ahead.setup, ahead.route, [(one.message, one.member) for one in wanted], now)
+        with self._committing([row for row, _ in sends]), db.pipeline():
             begin_keyed_work(db, 4, kept_plans=True)
             ahead.lock(db)
             # Their journeys go on in one batch, which the next full check wakes.
             settle(session, results, now, wake=False)
-            marking = ahead.begin_marking(db, wanted, now)
-            # The emails are put together while PostgreSQL works.
-            pairs = [(one.message, one.member) for one in wanted]
-            sends = [(m, prepared(send)) for m, send in self._sends(db, ahead.setup, ahead.route, pairs, now)]
-        if not (marked := list(compress(sends, ahead.finish_marking(marking, wanted, now)))):
+            marking = ahead.mark(db, wanted, now)
+            db.execute("COMMIT")
+            # The emails are put together while PostgreSQL works, and waits for the disk.
+            sends = [(row, prepared(send)) for row, send in sends]
+        ids = {message_id for (message_id,) in marking.fetchall()}
+        if len(ids) < len(wanted):
+            self._ahead, sends = None, [(row, send) for row, send in sends if row.id in ids]
             wake_after_commit(session, self.studio_id)
-        return Claim(marked, len(sent))
+        return Claim(sends, len(sent))
 
     def _check_and_mark(self, session: Session, db: Connection) -> Claim[Marked]:
         begin_keyed_work(db, 4, kept_plans=True)

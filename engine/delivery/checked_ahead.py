@@ -8,7 +8,7 @@ has changed.
 from collections import deque
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import compress, takewhile
+from itertools import takewhile
 from time import monotonic
 from typing import Any
 from uuid import UUID
@@ -17,6 +17,7 @@ from psycopg import Cursor
 
 from engine.channels.registry import CHANNELS
 from engine.core import Connection, Lock, lock_key
+from engine.core.adapters import ArrayOf
 from engine.delivery import slots
 from engine.delivery.outbox import HAS_INPUTS, REACHED, Cleared, Room, mark_sending
 from engine.delivery.restored import NOT_HELD
@@ -47,6 +48,7 @@ _MARK = f"""
             AND NOT (SELECT {IS_BLOCKED} FROM (SELECT k.blockable) given(address))
           FOR NO KEY UPDATE OF m, t SKIP LOCKED) unchanged
     WHERE (w.studio_id, w.id) = (unchanged.studio_id, unchanged.id) RETURNING w.id"""
+_MARK = " ".join(_MARK.split())  # psycopg parses a statement of over 4 KB afresh each time
 
 
 def state_of_holds(db: Connection, studio_id: UUID) -> str:
@@ -63,9 +65,8 @@ class CheckedAhead:
         self.setup, self.route, self._ends = setup, route, monotonic() + _GOOD_FOR_SECONDS
         self._holds, self._channel = holds, CHANNELS[cleared[0].message.channel]
         query = f"SELECT t.id, {_STATE} FROM messages t {BY_IDS} {_WITH_MEMBER_AND_JOURNEY}"
-        self._states: dict[UUID, str] = dict(
-            db.execute(query, [setup.definitions.studio.id, [one.message.id for one in cleared]]).fetchall()
-        )
+        ids = ArrayOf("uuid", [one.message.id for one in cleared])
+        self._states: dict[UUID, str] = dict(db.execute(query, [setup.definitions.studio.id, ids]).fetchall())
         # A personal message has no journey, and so no state. It goes after a check of its own.
         self._waiting = deque(takewhile(lambda one: one.message.journey_id, cleared))
 
@@ -80,14 +81,16 @@ class CheckedAhead:
             lock_key(Lock.SETUP, studio_id) + slots.queue_lock(studio_id, self._channel.key),
         )
 
-    def take(self, count: int) -> list[Cleared]:
+    def take(self, count: int, now: datetime) -> list[Cleared]:
+        """The next ones, as they will be if `mark` stores them."""
         taken = [self._waiting.popleft() for _ in range(count)]
         for one in taken:
             one.message.address = one.address
+            mark_sending(one.message, self.route.name, Room(count), now)
         return taken
 
-    def begin_marking(self, db: Connection, wanted: Sequence[Cleared], now: datetime) -> Cursor[Any]:
-        """Marks them, in the slots of as many that this transaction has settled. In a pipeline, it does not wait.
+    def mark(self, db: Connection, wanted: Sequence[Cleared], now: datetime) -> Cursor[tuple[Any, ...]]:
+        """Marks them, in the slots of as many that this transaction has settled. The cursor yields their ids.
 
         Those that have changed stay in the outbox, to be checked afresh.
         """
@@ -105,13 +108,3 @@ class CheckedAhead:
         params = {"studio": studio.id, "revision": studio.revision, "provider": self.route.name, "now": now}
         params |= {"holds": self._holds, "lease": slots.LEASE, "wanted": as_json(given)}
         return db.execute(_MARK, params, binary=True)
-
-    def finish_marking(self, marking: Cursor[Any], wanted: Sequence[Cleared], now: datetime) -> list[bool]:
-        """Returns whether each was marked."""
-        ids = {message_id for (message_id,) in marking.fetchall()}
-        if len(ids) < len(wanted):
-            self._waiting.clear()
-        are_marked = [one.message.id in ids for one in wanted]
-        for one in compress(wanted, are_marked):
-            mark_sending(one.message, self.route.name, Room(len(wanted)), now)
-        return are_marked

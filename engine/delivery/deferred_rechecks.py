@@ -10,6 +10,7 @@ from uuid import UUID
 from sqlalchemy.orm import Session
 
 from engine.core import Connection, raw, wake_after_commit
+from engine.core.adapters import ArrayOf
 
 MANY_JOURNEYS = 100
 LONGEST_DEFERRAL = timedelta(seconds=30)
@@ -27,7 +28,7 @@ _RELEASE = """
 def with_many_journeys(db: Connection, member_ids: list[UUID]) -> set[UUID]:
     query = """SELECT m.id FROM unnest(%b::uuid[]) m(id)
                WHERE EXISTS (SELECT FROM journeys WHERE member_id = m.id AND ended_at IS NULL OFFSET %s)"""
-    return {member_id for (member_id,) in db.execute(query, [member_ids, MANY_JOURNEYS])}
+    return {member_id for (member_id,) in db.execute(query, [ArrayOf("uuid", member_ids), MANY_JOURNEYS])}
 
 
 def release_rechecks(session: Session, studio_id: UUID, now: datetime) -> None:

@@ -18,6 +18,7 @@ from engine.channels.registry import CHANNELS, member_channels
 from engine.channels.rules import CAP_PERIOD, Clear, Postpone, Skip, counts_towards_cap, judge
 from engine.content.edition import edition_of
 from engine.core import Connection, raw, wake_after_commit
+from engine.core.adapters import ArrayOf
 from engine.delivery.deferred_rechecks import with_many_journeys
 from engine.delivery.restored import MAYBE_SENT, NOT_HELD, maybe_sent_at
 from engine.events.intake import recheck_members
@@ -143,7 +144,7 @@ def claim_within(
     if not messages:
         return result
     member_ids = list({message.member_id for message in messages})
-    members = {m.id: m for m in fetch(db, Member, BY_IDS, [studio.id, member_ids])}
+    members = {m.id: m for m in fetch(db, Member, BY_IDS, [studio.id, ArrayOf("uuid", member_ids)])}
     holds, counted = _kept_back(db, setup, messages, members), _counted(db, messages, provider, now)
     deferred = with_many_journeys(db, member_ids) if may_defer else set()
     suppressed = blocked_among(
@@ -223,7 +224,8 @@ def _reached_by_campaigns(
     if not (wanted := [once for m in messages if (once := _campaign_and_address(m, members[m.member_id]))]):
         return set()
     query = f"SELECT * FROM unnest(%b::uuid[], %b::text[]) k(campaign, address) WHERE {REACHED}"
-    return set(db.execute(query, [list(column) for column in zip(*wanted, strict=True)]))
+    campaigns, addresses = zip(*wanted, strict=True)
+    return set(db.execute(query, [ArrayOf("uuid", campaigns), ArrayOf("text", addresses)]))
 
 
 def _have_rewritten(session: Session, messages: list[Message], now: datetime) -> None:
@@ -268,8 +270,9 @@ def _kept_back(
         f"""SELECT t.id, j.message_id = t.id AND j.ended_at IS NULL, j.status, j.workflow_id, {HAS_INPUTS},
                 j.version, j.step_id, j.reached_at
             FROM messages t {BY_IDS} JOIN journeys j ON (j.studio_id, j.id) = (t.studio_id, t.journey_id)""",
-        [setup.definitions.studio.id, list(by_id)],
-    ):
+        [setup.definitions.studio.id, ArrayOf("uuid", by_id)],
+        binary=True,
+    ).fetchall():
         message = by_id[message_id]
         message.campaign_id = workflow_id if setup.workflows[workflow_id].is_campaign else None
         if (move := setup.moves.get(workflow_id)) and move.takes(version, *position):
@@ -296,8 +299,8 @@ def _counted(
     if not (member_ids := [message.member_id for message in messages if counts_towards_cap(message)]):
         return counted
     for member_id, sent_at in db.execute(
-        f"SELECT member_id, sent_at FROM messages WHERE member_id = ANY(%(members)b) AND {COUNTS_TOWARDS_CAP}",
-        {"members": member_ids, "since": now - CAP_PERIOD}
+        f"SELECT member_id, sent_at FROM messages WHERE member_id = ANY(%(members)b::uuid[]) AND {COUNTS_TOWARDS_CAP}",
+        {"members": ArrayOf("uuid", member_ids), "since": now - CAP_PERIOD}
         | {"channels": list(member_channels()), "previewing": provider == PREVIEW},
     ):
         counted[member_id].append(sent_at)

@@ -9,6 +9,7 @@ from uuid import UUID
 from sqlalchemy.orm import Session
 
 from engine.core import Connection, raw
+from engine.core.adapters import ArrayOf
 from engine.members.suppression import suppressed_among
 from engine.models import Member
 
@@ -80,7 +81,7 @@ def standing_opt_outs(
     """Lists them with the widest last. One counts from when it is accepted, even if unprocessed."""
     if not (wanted := list({address.lower() for address in addresses if address})):
         return []
-    rows = db.execute(_STANDING, {"studio": studio_id, "addresses": wanted}, prepare=prepare)
+    rows = db.execute(_STANDING, {"studio": studio_id, "addresses": ArrayOf("text", wanted)}, prepare=prepare)
     return sorted((OptOut(*row) for row in rows), key=lambda one: one.covers == "all")
 
 

@@ -87,11 +87,11 @@ class SmtpSink:
         asyncio.run_coroutine_threadsafe(drop(), self._loop).result()
 
 
-class _Conversation(asyncio.Protocol):
+class _Conversation(asyncio.BufferedProtocol):
     def __init__(self, sink):
         self.sink, self.buffer, self.in_data = sink, b"", False
         self.sender = self.to = None
-        self.taken = 0
+        self.taken, self.inbox = 0, memoryview(bytearray(2**16))
         self.signed_in = not sink.login
 
     def connection_made(self, transport):
@@ -103,11 +103,17 @@ class _Conversation(asyncio.Protocol):
     def connection_lost(self, error):
         self.sink.open.discard(self.transport)
 
-    def data_received(self, data):
-        self.buffer += data
+    def get_buffer(self, size):
+        return self.inbox
+
+    def buffer_updated(self, size):
+        self.buffer += self.inbox[:size]
         replies = []
-        while (ending := b"\r\n.\r\n" if self.in_data else b"\r\n") in self.buffer:
-            piece, _, self.buffer = self.buffer.partition(ending)
+        while True:
+            piece, is_whole, rest = self.buffer.partition(b"\r\n.\r\n" if self.in_data else b"\r\n")
+            if not is_whole:
+                break
+            self.buffer = rest
             reply = self.take(piece) if self.in_data else self.answer(piece.decode())
             if reply == DROP:
                 self.transport.abort()

@@ -81,21 +81,24 @@ def _encoded(text: str) -> str:
 def _part(subtype: str, text: str, pieces: Sequence[str] = ()) -> bytes:
     """Encodes a text or, with soft line breaks between them, its pieces. Every other one is a design's, and cached."""
     if pieces:
-        each = [_quoted(piece) if n % 2 else _quoted_once(piece) for n, piece in enumerate(pieces) if piece]
-        encoded = b"=\r\n".join(each)
+        each = [b""] * len(pieces)
+        each[::2], each[1::2] = _quoted_once(tuple(pieces[::2])), _quoted(pieces[1::2])
     else:
-        encoded = _quoted(text)
+        each = _quoted([text])
+    encoded = b"=\r\n".join(filter(None, each))
     return b"".join((_PART.format(subtype).encode(), encoded, b"" if text.endswith("\n") else b"=\r\n\r\n"))
 
 
-def _quoted(text: str) -> bytes:
-    """Quoted-printable, with room on the last line for a soft break, and no dot at the start of a line."""
-    lines = text.replace("\r\n", "\n").replace("\r", "\n") + "x"
-    encoded = b"\n" + b2a_qp(lines.encode())[:-1]
+def _quoted(texts: Sequence[str]) -> list[bytes]:
+    """Each as quoted-printable, with room on its last line for a soft break, and no dot at the start of a line.
+
+    They are encoded in one call, each ended by a NUL and a new line. A NUL of their own is dropped.
+    """
+    lines = "".join([text.replace("\0", "") + "\0\n" for text in texts])
+    encoded = b"\n" + b2a_qp(lines.replace("\r\n", "\n").replace("\r", "\n").encode())
     # An escaped dot gets a line of its own, as it would make a full line too long.
-    if b"\n." in encoded:
-        encoded = _LEADING_DOTS.sub(lambda dots: b"\n" + b"=2E=\n" * len(dots[1]), encoded)
-    return encoded[1:].replace(b"\n", b"\r\n")
+    encoded = _LEADING_DOTS.sub(lambda dots: b"\n" + b"=2E=\n" * len(dots[1]), encoded)
+    return encoded[1:].replace(b"\n", b"\r\n").split(b"=00\r\n")[:-1]
 
 
-_quoted_once = lru_cache(maxsize=2048)(_quoted)
+_quoted_once = lru_cache(maxsize=256)(_quoted)

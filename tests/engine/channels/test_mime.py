@@ -7,12 +7,12 @@ from uuid import uuid4
 from engine.channels.providers.mime import serialise
 from engine.content.layout import Email
 
-BITS = ["x" * 74, "y" * 250, ".", "\n", "\n.", " ", "=", "é", "\t", "<a>", ".\n", ""]
+BITS = ["x" * 74, "y" * 250, ".", "\n", "\n.", " ", "=", "é", "\t", "<a>", ".\n", "=00\n", ""]
 
 
 def test_pieces_arrive_as_their_whole():
     draw = random.Random(5)
-    for _ in range(60):
+    for _ in range(200):
         pieces = ["".join(draw.choices(BITS, k=draw.randint(0, 6))) for _ in range(6)]
         whole = "".join(pieces)
         data = serialise(
