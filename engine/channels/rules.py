@@ -84,7 +84,8 @@ def _confirmation_deadline(message: Message, member: Member) -> datetime | None:
         and is_from_workflow
         and (message.channel, message.purpose) == ("email", "marketing")
     ):
-        return datetime.fromtimestamp(member.consent_state[CONFIRM_BY], UTC)
+        confirm_by = datetime.fromtimestamp(member.consent_state[CONFIRM_BY], UTC)
+        return min(confirm_by, message.expires_at or confirm_by)
     return None
 
 

@@ -15,7 +15,7 @@ from uuid import UUID
 from sqlalchemy.orm import Session
 
 from engine.channels.registry import CHANNELS, member_channels
-from engine.channels.rules import CAP_PERIOD, Clear, Postpone, Skip, counts_towards_cap, judge
+from engine.channels.rules import CAP_PERIOD, UNCONFIRMED, Clear, Postpone, Skip, counts_towards_cap, judge
 from engine.content.edition import edition_of
 from engine.core import Connection, raw, wake_after_commit
 from engine.core.adapters import ArrayOf
@@ -23,6 +23,7 @@ from engine.delivery.deferred_rechecks import with_many_journeys
 from engine.delivery.restored import MAYBE_SENT, NOT_HELD, maybe_sent_at
 from engine.events.intake import recheck_members
 from engine.journeys.due import MESSAGE_GROUP, NOT_SET_ASIDE
+from engine.journeys.kept_emails import is_still_kept
 from engine.members.message_holds import holds_on
 from engine.members.opt_outs import blocked_among
 from engine.models import (
@@ -277,14 +278,16 @@ def _kept_back(
         message.campaign_id = workflow_id if setup.workflows[workflow_id].is_campaign else None
         if (move := setup.moves.get(workflow_id)) and move.takes(version, *position):
             version = move.version
-        if not is_current:
+        if is_kept := not is_current and is_still_kept(db, message):
+            version = setup.workflows[workflow_id].version
+        if not (is_current or is_kept):
             holds[message_id] = "ended"
         elif "paused" in (status, setup.workflows[workflow_id].status):
             holds[message_id] = "paused"
         elif has_inputs:
             holds[message_id] = "later"
         elif message.edition != edition_of(setup.definitions, version):
-            holds[message_id] = "out_of_date"
+            holds[message_id] = UNCONFIRMED if is_kept else "out_of_date"  # either has it written afresh
         elif counts_towards_cap(message):
             address = CHANNELS[message.channel].address_of(members[message.member_id])
             targets[message_id] = workflow_id, address or "", message.channel

@@ -8,6 +8,7 @@ from engine.journeys.error_groups import error_group_of
 from engine.journeys.goals import reach_goal
 from engine.journeys.history import GOAL
 from engine.journeys.history_waits import ENTERED_EARLY, wait_for_history
+from engine.journeys.kept_emails import holds_up_others, pass_email
 from engine.journeys.member_state import MemberState
 from engine.journeys.step_context import BatchStepContext
 from engine.journeys.undoing import UndoableContext
@@ -49,6 +50,10 @@ async def advance(
             outcome = await wait_for_history(state, active) or await node.step.run(context)
         else:
             outcome = await node.step.run(context)
+        if not state.member.email_consent and isinstance(outcome, Park) and holds_up_others(state, active):
+            if held_until:
+                return _hold(state, active, held_until)
+            outcome = pass_email(state, active)
         if isinstance(outcome, Park):
             journey.wake_at, journey.held = outcome.until, False
             return state.journeys.index(active)

@@ -22,6 +22,7 @@ OUTCOMES = {
     "goal": "Reached a goal",  # detail: name, again, amount, and from an exit rule as for "exited"
     "exited": "Left the workflow",  # detail: reason, and saw, event, rule (its place in exit_on) or actor
     "errored": "Stopped by an error",  # detail: reason
+    "kept": "Kept this email until they confirm their address, and went on",  # later "sent" or "skipped"
     "rewound": "Went back to wait, as the time had moved",
     "moved": "Moved to a new version",  # detail: actor
     "paused": "Paused",  # detail: actor

@@ -194,7 +194,7 @@ class VersionWording:
                 return plain, "It ended when they reached its goal."
             case "forgotten":
                 return plain, f"It ended early: {_exit_words(detail)}." if "reason" in detail else None
-            case "already_done" | "rewound":
+            case "already_done" | "rewound" | "kept":
                 return plain, sentence
         return plain + by, None
 

@@ -112,6 +112,7 @@ class JourneyState(Struct, omit_defaults=True):
     page_url: str | None = None  # of the latest link
     links: list[IssuedLink] = []
     timeouts: list[Timeout] = []  # since anything last went out, oldest first
+    has_kept_email: bool = False  # see engine.journeys.kept_emails
     # The current step's own notes, cleared on leaving it.
     visit: dict[str, Any] = {}
 

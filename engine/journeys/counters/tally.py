@@ -25,7 +25,7 @@ AT_STEP, UNLISTED = "now:", "unlisted:"
 # Counts are whole numbers, so money is counted in thousandths, the smallest unit of any currency.
 AMOUNT, PARTS_OF_A_UNIT = "amount", 1000
 # These say nothing about the step at which they happen.
-_UNCOUNTED = frozenset(("moved", "held", "paused", "resumed", "retried", "rewound"))
+_UNCOUNTED = frozenset(("moved", "held", "paused", "resumed", "retried", "rewound", "kept"))
 _BRANCHES = ("then", "else")
 _OVERTURNED = ("timed_out", "left_for_now", "arrived_late")  # see engine.journeys.late_events
 

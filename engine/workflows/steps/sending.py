@@ -18,7 +18,7 @@ from engine.content.text import Rendered
 from engine.content.wording import WORDING_KEYS, Wording, without_keys
 from engine.core import Duration, Key, Problem, quoted
 from engine.members.attributes import MEMBER_ATTRIBUTES, RECORD_ATTRIBUTES
-from engine.models import Message, Template
+from engine.models import Definitions, Message, Template
 from engine.workflows.steps.base import (
     LOGGED,
     Error,
@@ -172,7 +172,10 @@ class Send(Outgoing, Wording):
         context.queue(self.channel, *written)
 
     def wording_for(self, context: StepContext) -> Wording:
-        return Wording.of(context.definitions.templates[self.template]) if self.template else self
+        return self.wording_in(context.definitions)
+
+    def wording_in(self, definitions: Definitions) -> Wording:
+        return Wording.of(definitions.templates[self.template]) if self.template else self
 
     def after(self, message: Message, context: StepContext) -> StepOutcome:
         if not self.wait_for:

@@ -1,0 +1,18 @@
+"""Emails that their journeys have left in the outbox until a lead confirms their address."""
+
+from uuid import UUID
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from engine.models.base import StudioOwned, refers_to
+
+
+class KeptEmail(StudioOwned):
+    """Deleted once the message has an outcome."""
+
+    __tablename__ = "kept_emails"
+    __table_args__ = (refers_to("messages", "message_id"),)
+
+    message_id: Mapped[UUID] = mapped_column(primary_key=True)
+    number: Mapped[int]  # of its row in the journey's history
+    page_url: Mapped[str | None]  # the journey's latest landing page link at that step
