@@ -4,14 +4,14 @@ from uuid import UUID
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from engine.models.base import StudioOwned, refers_to
+from engine.models.base import StudioOwned, in_studio, refers_to
 
 
 class KeptEmail(StudioOwned):
     """Deleted once the message has an outcome."""
 
     __tablename__ = "kept_emails"
-    __table_args__ = (refers_to("messages", "message_id"),)
+    __table_args__ = (in_studio(), refers_to("messages", "message_id"))
 
     message_id: Mapped[UUID] = mapped_column(primary_key=True)
     number: Mapped[int]  # of its row in the journey's history
