@@ -3,10 +3,9 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, wait
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime, timedelta
 from functools import partial
-from operator import attrgetter
 from time import monotonic, sleep
 from uuid import UUID
 
@@ -38,18 +37,16 @@ from engine.delivery.interleaving import run_alone, run_interleaved
 from engine.delivery.marketing_holds import hold_marketing_if_needed
 from engine.delivery.outbox import Claim, Room, SendResult, claim_within, preview, settle
 from engine.delivery.outcomes import Attempted, record
-from engine.delivery.route_states import delay_route, is_route_delayed, note_trouble
+from engine.delivery.route_states import delay_route, is_route_delayed
 from engine.delivery.routes import Route, route_of
+from engine.delivery.stalling import free_a_slot
+from engine.delivery.turns import Turn
 from engine.models import SYSTEM_QUEUE, Member, Message, OutboxRow
 from engine.workflows.setup import Setup, lock_setup
 
 _FAULT = "Regulars could not put the message together. The fault has been logged."
-_NOT_ANSWERING = "The provider is not answering"
-_REST_SECONDS = 30
 # A sender that is this little late for its turn under a rate limit makes up for it.
 _CATCH_UP = timedelta(milliseconds=250)
-# Beyond every time-out. A server that answers a byte at a time loses its slot then.
-LONGEST_ATTEMPT = timedelta(minutes=3)
 _GATHER_SECONDS, _POLL_SECONDS, _ABANDON_EVERY_SECONDS = 0.03, 0.15, 0.5
 
 log = logging.getLogger(__name__)
@@ -77,26 +74,29 @@ class ChannelSender:
         self._finished: set[SendAttempt] = set()
         self._route_delayed, self._next_abandon = False, 0.0
         self._paced_until: datetime | None = None
-        self._is_crowded = self._has_deferred_rechecks = False
+        self._is_crowded = self._has_deferred_rechecks = self._has_backlog = False
         # How many the provider has just taken at once, if that was all that the slots allowed.
         self._prompt_group = 0
         self._ahead: CheckedAhead | None = None
+        self._turn = Turn(studio_id, queue)
 
     @property
     def is_at_full_speed(self) -> bool:
-        return self._prompt_group == slots.most_per_sender()
+        return self._prompt_group == slots.most_per_sender() and not self._turn.is_waiting
 
     def run(self, should_yield: Callable[[], bool] = lambda: False) -> bool:
         """Sends until nothing is due, or until it is asked to yield. Returns whether more may be due."""
         try:
             while True:
-                claimed = self._claim()
+                claimed = self._claim() if self._await_turn() else Claim[Marked](crowded=True)
                 if self.in_flight:
                     self._await_some(briefly=self._concurrency.is_wide and bool(claimed.outgoing))
                     while self._spare() <= 0:
                         self._record_separately()
                         self._await_some(briefly=self._concurrency.is_wide)
                 elif claimed.crowded and not self._route_delayed:
+                    self._prompt_group = 0
+                    self._turn.leave()
                     sleep(_POLL_SECONDS)
                 elif not claimed.examined:
                     self._release_rechecks()
@@ -104,9 +104,19 @@ class ChannelSender:
                 if should_yield():
                     return True
         finally:
+            self._turn.leave()
             while self.in_flight:
                 self._await_some()
                 self._record_separately()
+
+    def _await_turn(self) -> bool:
+        """Between checks of a backlog, lets other channels with one go first. False if another worker has this one."""
+        if not (self._has_backlog and self._prompt_group):
+            self._turn.leave()
+            return bool(self.in_flight) or not self._turn.is_another_workers()
+        if not (self._ahead and self._ahead.has(self._prompt_group)):
+            self._turn.take(before_waiting=self._record_separately)
+        return True
 
     def _claim(self) -> Claim[Marked]:
         """Marks due messages, commits, and starts sending them."""
@@ -209,6 +219,8 @@ class ChannelSender:
             )
             self._has_deferred_rechecks |= found.has_deferred_rechecks
             self._ahead = CheckedAhead(db, setup, route, found.ahead, holds) if found.ahead else None
+            if self._prompt_group:
+                self._has_backlog = bool(found.ahead)
             return Claim(self._sends(db, setup, route, found.outgoing, now), found.examined, found.crowded)
 
         return self._within_limits(session, route, claim)
@@ -297,34 +309,10 @@ class ChannelSender:
                 log.exception("Could not record that message %s was sent after all", row.id)
 
     def _free_a_slot(self) -> None:
-        """While no slot is free, a stalled channel gives up its slots one at a time.
-
-        It keeps the last, unless so many channels are stalled that their last ones would crowd out all others.
-        It then rests, or it would take the slot again at once.
-        """
-        if monotonic() < self._next_abandon:
-            return
-        now, waiting = self._clock(), {one: row for one, row in self.in_flight.items() if not one.done()}
-        waited = {attempt: now - (row.sent_at or now) for attempt, row in waiting.items()}
-        if not (stalled := [attempt for attempt in waiting if waited[attempt] >= slots.STALLED]):
-            return
-        self._next_abandon = monotonic() + _ABANDON_EVERY_SECONDS
-        for attempt in stalled:
-            if waited[attempt] > LONGEST_ATTEMPT:
-                attempt.abandon()
         per_slot = slots.REPORTED_PER_SLOT if self._concurrency.is_wide else 1
-        with suppress(*MAYBE_OUTAGE), self._open_session() as session:
-            usage, is_last = slots.usage(raw(session), now), len(waiting) <= per_slot
-            if not usage.is_full or (is_last and usage.stalled_queues <= slots.most_per_sender()):
-                return
-            if is_last:
-                route = raw(session), self.studio_id, self.channel
-                note_trouble(*route, "unavailable", _NOT_ANSWERING, _REST_SECONDS, now)
-                session.commit()
-            for attempt in sorted(stalled, key=attrgetter("has_written"))[
-                : len(waiting) % per_slot or per_slot
-            ]:
-                attempt.abandon()
+        is_due = monotonic() >= self._next_abandon
+        if is_due and free_a_slot(self.in_flight, per_slot, self._open_session, self._clock()):
+            self._next_abandon = monotonic() + _ABANDON_EVERY_SECONDS
 
     def _await_some(self, *, briefly: bool = False) -> None:
         """Waits for an attempt to finish, and a moment more for the rest, so that they share a transaction."""

@@ -15,10 +15,11 @@ from sqlalchemy.orm import Session
 from engine.channels.providers import http, smtp_pool
 from engine.core import begin_keyed_work, connect, raw, utcnow
 from engine.core.settings import settings
-from engine.delivery.channel_sender import LONGEST_ATTEMPT, ChannelSender
+from engine.delivery.channel_sender import ChannelSender
 from engine.delivery.deferred_rechecks import release_overdue_rechecks
 from engine.delivery.outbox import next_sending, next_system_emails
 from engine.delivery.slots import REPORTED_PER_SLOT, give_up_abandoned, renew_leases
+from engine.delivery.stalling import LONGEST_ATTEMPT
 from engine.delivery.system_emails import SystemEmailSender
 from engine.models import SYSTEM_QUEUE, scope_to
 
