@@ -26,6 +26,7 @@ from engine.workflows.rollouts import continue_rollout, studios_with_rollouts
 from tasks.broker import HIGH, LONGEST_DELAY, busy_threads, send_at, session_for
 from tasks.delivery import deliver_at, is_sending_at_full_speed
 from tasks.heartbeat import BEAT_SECONDS, periodic
+from tasks.restored import journeys_wait
 
 _pacers: dict[tuple[str, ...], Pacer] = {}
 
@@ -78,6 +79,8 @@ def continue_rollouts() -> None:
 
 @periodic(30)
 def sweep_timed_segments() -> None:
+    if journeys_wait():
+        return
     with session_for() as session:
         studio_ids = studios_to_sweep(raw(session), utcnow())
     for studio_id in studio_ids:
@@ -94,6 +97,8 @@ def _wake_after_commit(session: Session) -> None:
 
 def _run_paced(actor: Actor[..., None], batch: Callable[..., bool], *args: str) -> None:
     """Works off a backlog, but gives up the thread after each batch if no other is free for what else comes."""
+    if journeys_wait():
+        return
     pacer = _pacers.setdefault((actor.actor_name, *args), Pacer())
     call_others, redis = partial(actor.send, *args), redis_client()
     free = (

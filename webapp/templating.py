@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from engine.channels.registry import CHANNELS, member_channels
 from engine.delivery.restored import sending_is_held
+from engine.journeys.restored import awaits_lost_events
 from webapp import used_by
 from webapp.access import can
 from webapp.assets import ASSETS
@@ -35,6 +36,7 @@ def init_app(app: Flask) -> None:
     jinja.globals.update(_=gettext, page_language=page_language)
     jinja.globals.update(CHANNELS=CHANNELS, member_channels=member_channels)
     jinja.globals["sending_is_held"] = lambda: sending_is_held(session())
+    jinja.globals["awaits_lost_events"] = lambda: awaits_lost_events(session())
     for name in ("macros/components.html", "macros/forms.html", "macros/uses.html"):
         exported = vars(jinja.get_template(name).module)
         vars(ui).update({key: value for key, value in exported.items() if isinstance(value, Macro)})

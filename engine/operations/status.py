@@ -174,7 +174,7 @@ def why_no_intake(session: Session) -> str | None:
 def concerns(status: Status) -> list[str]:
     found, row = [], status.installation
     for name, queue in status.queues.items():
-        waits_for_release = name == "messages" and row.held_since
+        waits_for_release = row.held_since and (name == "messages" or row.doubtful_until)
         if queue.lag(status.at) > _MOST_LAG_SECONDS and not waits_for_release:
             found.append(f"{QUEUES[name]}: the oldest has waited {queue.lag(status.at) / 60:,.0f} minutes.")
     stuck = [

@@ -19,6 +19,18 @@ WORKFLOW = {
         {"type": "send_email", "subject": "Thanks", "blocks": [{"type": "text", "text": "Thanks"}]},
     ],
 }
+CHASE = {
+    "entry": "once",
+    "trigger": {"event": "custom.owes"},
+    "steps": [
+        {
+            "type": "wait_for",
+            "event": "custom.paid",
+            "max_wait": {"seconds": 1},
+            "else": [{"type": "add_tag", "tag": "debtor"}],
+        }
+    ],
+}
 
 
 def post(api, kind, *names, **more):
@@ -58,6 +70,8 @@ def test_a_restored_copy_holds_its_sending_and_repeats_nothing(tmp_path, monkeyp
         api = original.api(key)
         api.put("/workflows/thanks", json=WORKFLOW).raise_for_status()
         api.post("/workflows/thanks/publish").raise_for_status()
+        api.put("/workflows/chase", json=CHASE).raise_for_status()
+        api.post("/workflows/chase/publish").raise_for_status()
         upload = {"name": "Mats.png", "data": b64encode(picture()).decode()}
         image = api.post("/images", json=upload).raise_for_status().json()["url"]
         blocks = [
@@ -94,17 +108,21 @@ def test_a_restored_copy_holds_its_sending_and_repeats_nothing(tmp_path, monkeyp
         assert api.get("/campaigns/news").json() == scheduled | {"recipients": 4, "remaining": 4}
         assert {message["body"].strip() for message in api.get("/messages").json()["items"]} == {"Thanks"}
         assert post(api, "go", "ana")["duplicates"] == 1
+        post(api, "owes", "cy", occurred_at=after_backup)
         connection["url"] = connection["url"].replace(original.url, copy.url)
         for name in ("di", "ed"):
             tell(connection, name)
         post(api, "go", "ben", occurred_at=after_backup)
         post(api, "go", "cy")
-        held = {"ana": "sent", "ben": "queued", "cy": "queued"}
-        wait_until(lambda: outbox(copy) == held)
         assert "Sending is held" in copy.output
         wait_until(lambda: copy.sql("SELECT status FROM notices") == [("translated",)] * 2)
-        wait_until(lambda: copy.sql("SELECT count(first_name) FROM members") == [(2,)])
+        # Cy paid in time, but that event is the last to come back, long after its deadline.
+        post(api, "paid", "cy", occurred_at=after_backup)
+        assert outbox(copy) == {"ana": "sent"}
 
         copy.run("release")
+        wait_until(lambda: copy.sql("SELECT count(first_name) FROM members") == [(2,)])
+        wait_until(lambda: api.get("/workflows/chase/stats").json()["completed"] == 1)
+        assert api.get("/members/cy").json()["tags"] == []
         wait_until(lambda: api.get("/workflows/thanks/stats").json()["completed"] == 3)
         assert outbox(copy) == {"ana": "sent", "ben": "unknown", "cy": "sent"}
