@@ -264,7 +264,9 @@ class ChannelSender:
         if route.per_day and claimed.outgoing:
             count_marked(*where, len(claimed.outgoing), now)
         if route.per_minute and claimed.outgoing:
-            start = self._paced_until if self._paced_until and now - self._paced_until < _CATCH_UP else now
+            start = (
+                self._paced_until if self._paced_until and abs(now - self._paced_until) < _CATCH_UP else now
+            )
             self._paced_until = start + timedelta(minutes=len(claimed.outgoing) / route.per_minute)
             delay_route(*where, self._paced_until)
         self._route_delayed = claimed.crowded and not claimed.outgoing and is_route_delayed(*where, now)

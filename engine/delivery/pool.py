@@ -17,6 +17,7 @@ from engine.core import begin_keyed_work, connect, raw, utcnow
 from engine.core.settings import settings
 from engine.delivery.channel_sender import ChannelSender
 from engine.delivery.deferred_rechecks import release_overdue_rechecks
+from engine.delivery.lease_watch import LeaseWatch
 from engine.delivery.outbox import next_sending, next_system_emails
 from engine.delivery.slots import REPORTED_PER_SLOT, give_up_abandoned, renew_leases
 from engine.delivery.stalling import LONGEST_ATTEMPT
@@ -108,6 +109,7 @@ class DeliveryPool:
 
     def _keep_leases(self) -> None:
         """Renews and expires leases. Unlike an actor, it goes on without Redis and while every thread is busy."""
+        watch = LeaseWatch()
         while True:
             sleep(1)
             try:
@@ -116,7 +118,7 @@ class DeliveryPool:
                     begin_keyed_work(raw(session), 4)
                     oldest = utcnow() - LONGEST_ATTEMPT
                     renew_leases(raw(session), [m for m in marked if m.sent_at and m.sent_at > oldest])
-                    if count := give_up_abandoned(session, utcnow()):
+                    if watch.may_judge(utcnow()) and (count := give_up_abandoned(session, utcnow())):
                         log.warning("%d messages were left in flight, and are now unknown", count)
                     release_overdue_rechecks(session, utcnow())
                     session.commit()

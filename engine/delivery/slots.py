@@ -37,11 +37,12 @@ _IN_FLIGHT = f"""(
           SELECT studio_id, '{SYSTEM_QUEUE}', provider, sent_at, {REPORTED_PER_SLOT}
           FROM system_emails WHERE status = 'sending') marked
     GROUP BY 1, 2) in_flight"""
-# Nobody could renew a lease while the database was down.
+# Nobody could renew a lease while the database was down. Its start lies in the future if the clock was set back.
 _GIVE_UP = """UPDATE {0} SET status = 'unknown', reason = %s, send_at = NULL, lease_until = NULL, settled_at = %s {1}
     WHERE (studio_id, id) IN (
         SELECT studio_id, id FROM {0} WHERE status = 'sending'
-          AND greatest(lease_until, pg_postmaster_start_time() + %s) < clock_timestamp()
+          AND lease_until < clock_timestamp()
+          AND clock_timestamp() - pg_postmaster_start_time() NOT BETWEEN '0' AND %s
         FOR NO KEY UPDATE SKIP LOCKED)"""
 
 

@@ -85,7 +85,11 @@ def claim_jobs(session: Session, kinds: Mapping[str, type[JobKind]], now: dateti
     db, claimed = raw(session), []
     names = [name for (name,) in db.execute("SELECT DISTINCT kind FROM jobs WHERE finished_at IS NULL")]
     if names:
-        db.execute("SELECT pg_advisory_xact_lock('jobs'::regclass::bigint)")
+        # Every other worker's threads queue for this lock, so a process that freezes must lose it.
+        db.execute(
+            """SELECT set_config('idle_in_transaction_session_timeout', '4s', true),
+                      pg_advisory_xact_lock('jobs'::regclass::bigint)"""
+        )
     for kind in (kinds[name] for name in names if name in kinds):
         _end_overdue(session, kind, now)
         while row := raw(session).execute(_NEXT, {"kind": kind.name, "most": kind.most_running}).fetchone():

@@ -18,7 +18,7 @@ from engine.core.logs import configure_logging
 from engine.core.settings import settings
 from engine.jobs.kinds import JobKind
 from engine.jobs.lifecycle import get_job
-from engine.jobs.running import end_attempt, keep_alive, run_job
+from engine.jobs.running import keep_alive, note_interruption, run_job
 from engine.models import Job, scope_to
 
 
@@ -35,7 +35,7 @@ def run_in_process(session: Session, kind: type[JobKind], job: Job) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)  # any processes that it had started
     finally:
-        end_attempt(session, kind, job, "interrupted")
+        note_interruption(session, kind, job)
 
 
 def _main(kind_path: str, studio_id: str, job_id: str, attempt_id: str) -> None:

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Event, Thread
+from time import sleep
 from typing import Any
 
 from sqlalchemy import update
@@ -39,10 +40,10 @@ def run_job(session: Session, kind: type[JobKind], job: Job) -> None:
         end_attempt(session, kind, job, "failed", str(refusal))
     except Exception as error:
         log.exception("The %s job %s failed", kind.name, job.id)
-        session.rollback()
         if is_outage(error):
-            end_attempt(session, kind, job, "interrupted")
+            note_interruption(session, kind, job)
         else:
+            session.rollback()
             fault = f"The {kind.name} stopped on a fault in Regulars, which has been logged."
             end_attempt(session, kind, job, "failed", fault)
 
@@ -65,6 +66,16 @@ def end_attempt(session: Session, kind: type[JobKind], job: Job, how: str, error
         else:
             lifecycle.end(session, kind, current, how, error)
     session.commit()
+
+
+def note_interruption(session: Session, kind: type[JobKind], job: Job) -> None:
+    """Ends the attempt as soon as the database is back, so that the next need not wait out the job's silence."""
+    for _ in range(lifecycle.SILENCE.seconds):
+        with suppress(*MAYBE_OUTAGE):
+            session.invalidate()
+            end_attempt(session, kind, job, "interrupted")
+            return
+        sleep(1)
 
 
 @contextmanager

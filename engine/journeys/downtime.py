@@ -34,12 +34,23 @@ _GAPS = """
 def note_intake(session: Session, now: datetime) -> None:
     """Records that the installation can accept events at this moment."""
     db = raw(session)
+    forget_future_intake(db, now)
     continued = db.execute(
         "UPDATE intake_periods SET seen_at = greatest(seen_at, %s) WHERE seen_at >= %s",
         [now, now - _SHORTEST_OUTAGE],
     )
     if not continued.rowcount:
         db.execute("INSERT INTO intake_periods VALUES (%s, %s) ON CONFLICT DO NOTHING", [now, now])
+
+
+def forget_future_intake(db: Connection, now: datetime) -> None:
+    """Takes back what was noted before the clock was set back, which would hide an outage or stand for one."""
+    db.execute(
+        """WITH later AS (DELETE FROM intake_periods WHERE started_at > %(ahead)s)
+           UPDATE intake_periods SET seen_at = greatest(started_at, %(now)s)
+           WHERE seen_at > %(ahead)s AND started_at <= %(ahead)s""",
+        {"now": now, "ahead": now + _SHORTEST_OUTAGE},
+    )
 
 
 @dataclass

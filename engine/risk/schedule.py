@@ -75,6 +75,8 @@ class Scoring(JobKind):
 def queue_refreshes(session: Session, now: datetime) -> None:
     """Queues one for each studio where a day has begun or history has arrived. The caller commits."""
     db = raw(session)
+    # Every other worker's threads queue for this lock, so a process that freezes must lose it.
+    db.execute("SET LOCAL idle_in_transaction_session_timeout = '4s'")
     db.execute("SELECT pg_advisory_xact_lock('risk_models'::regclass::bigint)")
     for studio_id, imported in db.execute(_DUE, {"now": now, "live_since": now - _LIVE}).fetchall():
         scope_to(session, studio_id)

@@ -2,7 +2,9 @@
 
 from datetime import datetime
 from typing import Literal
+from uuid import UUID
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from engine.core import Conflict, Invalid, raw
@@ -10,7 +12,7 @@ from engine.events.intake import wait_for_arrivals
 from engine.journeys import bulk
 from engine.journeys.holds.flood import drop_flood
 from engine.journeys.runner import wait_for_workers, work_off_backlog
-from engine.models import Json, StatusChange, Workflow, WorkflowVersion
+from engine.models import Json, StatusChange, Workflow, WorkflowVersion, new_id
 from engine.workflows.document import Graph, walk
 from engine.workflows.drafts import live_document, validate_document
 from engine.workflows.moves import move_journeys
@@ -133,4 +135,7 @@ def _require_running(session: Session, workflow: Workflow, verb: str) -> None:
 def _set_status(session: Session, workflow: Workflow, status: str, actor: str, now: datetime) -> None:
     if workflow.status != status:
         workflow.status = status
-        session.add(StatusChange(workflow_id=workflow.id, status=status, actor=actor, at=now))
+        # Changes are read in order of id, and a new id is lower than the last if the clock was set back.
+        own = select(StatusChange.id).filter_by(workflow_id=workflow.id).order_by(StatusChange.id.desc())
+        change_id = max([new_id(), *(UUID(int=last.int + 1) for last in session.scalars(own.limit(1)))])
+        session.add(StatusChange(id=change_id, workflow_id=workflow.id, status=status, actor=actor, at=now))

@@ -1,6 +1,6 @@
 """What a journey remembers between steps. It is stored as JSON on the journey's row."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -11,6 +11,7 @@ from engine.events.reply_answers import REPLIED
 from engine.models import Event
 
 ANSWER_PREFIX = "page:"
+_RECENTLY = timedelta(minutes=1)
 
 
 class EventRef(Struct, omit_defaults=True):
@@ -30,6 +31,10 @@ class EventRef(Struct, omit_defaults=True):
         record_id = event.subject if kind else None
         data = event.payload.get("data")
         return cls(event.type, event.occurred_at, event.id, kind, record_id, data, event.enrolled)
+
+    def came_before(self, moment: datetime, now: datetime) -> bool:
+        """Whether it occurred by then. If it is dated after `now` the clock was set back, and fresh news is later."""
+        return self.occurred_at <= moment or (self.occurred_at > now + _RECENTLY and moment > now - _RECENTLY)
 
     @property
     def record_key(self) -> tuple[str, str] | None:

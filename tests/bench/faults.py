@@ -4,11 +4,14 @@ import sys
 
 from tests.support import chaos
 
+SIZE = chaos.Size(rounds=3, bookings=4000, invoices=300, replies=200, audience=300, rows=3000)
+
 
 def main(seed=1):
-    report = chaos.run(journeys=20_000, rounds=4, seed=seed)
-    print(f"Chaos, 20,000 journeys and {len(report.recoveries)} faults: no effect lost, no message twice")
-    print(f"Chaos: {report.unknown} messages listed as unknown, of which {report.lost} never arrived")
+    report = chaos.run(SIZE, seed)
+    print(f"Chaos, {len(report.recoveries)} faults: no effect lost or repeated")
+    for what, count in report.counts.items():
+        print(f"Chaos: {count:,} {what}")
     for fault in chaos.FAULTS:
         slowest = max(seconds for name, seconds in report.recoveries if name == fault)
         print(f"Chaos, {fault.replace('_', ' ')}: work resumed within {slowest:.1f} s")

@@ -9,9 +9,9 @@ from redis import Redis
 
 from tasks import journeys
 from tasks.broker import busy_threads
-from tests.support.chaos import email, member
 from tests.support.installation import Installation, wait_until
 from tests.support.smtp_sink import SmtpSink
+from tests.support.story import email, person
 
 WORKFLOW = {
     "entry": "every_time",
@@ -31,9 +31,9 @@ def running():
 
         def start(name):
             api.post(
-                "/events", json={"id": name, "type": "custom.go", "member": member(name)}
+                "/events", json={"id": name, "type": "custom.go", "member": person(name)}
             ).raise_for_status()
-            to = member(name)["email"]
+            to = person(name)["email"]
             return lambda: [mail.subject for mail in sink.received if mail.to == to] == ["First", "Second"]
 
         yield regulars, start, sink

@@ -187,8 +187,9 @@ class WaitFor(EventPattern, Step):
                 and self.fits(event)
                 and not event.ignored
                 and event.id not in used
-                and (event.occurred_at >= trigger.occurred_at or self._is_own_check_in)
-                and (deadline is None or event.occurred_at <= deadline)
+                and (trigger.came_before(event.occurred_at, context.now) or self._is_own_check_in)
+                # An event is dated after `now` only if the clock was set back.
+                and (deadline is None or min(event.occurred_at, context.now) <= deadline)
                 and not context.memory.awaits_own_answer(event)
                 and not context.memory.answers_another_text(event)
                 and await self._match(EventRef.of(event), event.arrived_at, context)

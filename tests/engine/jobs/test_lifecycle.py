@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from engine.core import Conflict, raw, utcnow
 from engine.jobs.kinds import JobKind
-from engine.jobs.lifecycle import SILENCE, enqueue
+from engine.jobs.lifecycle import SILENCE, claim_jobs, enqueue, lock_job
 from engine.jobs.running import update_job
 from engine.models import Job, Term, scope_to
 from engine.services.accounts.studios import create_studio
@@ -152,6 +152,29 @@ def test_only_an_outage_earns_another_attempt(session, monkeypatch, error, statu
     job = queued(session, Countdown(1))
     run_jobs(session)
     assert (job.status, job.error, tags(session)) == (status, message, [])
+
+
+def test_a_job_is_queued_again_as_soon_as_the_database_is_back(session, monkeypatch):
+    def refuse_twice(*arguments):
+        if len(pauses) < 2:
+            raise psycopg.OperationalError
+        return lock_job(*arguments)
+
+    job, pauses = queued(session, Countdown(1)), []
+    [claimed] = claim(session)
+    monkeypatch.setattr(Countdown, "run", refuse_twice)
+    monkeypatch.setattr("engine.jobs.lifecycle.lock_job", refuse_twice)
+    monkeypatch.setattr("engine.jobs.running.sleep", pauses.append)
+    attempt(session, claimed)
+    session.refresh(job)
+    assert (job.status, pauses) == ("queued", [1, 1])
+
+
+def test_a_worker_that_freezes_while_claiming_loses_the_lock(session):
+    queued(session, Countdown(1))
+    claim_jobs(session, KINDS, utcnow())
+    assert raw(session).execute("SHOW idle_in_transaction_session_timeout").fetchone() == ("4s",)
+    session.rollback()
 
 
 def test_studios_take_turns_and_a_kind_keeps_to_its_limit(session, studio):
