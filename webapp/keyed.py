@@ -14,6 +14,7 @@ from webapp import access
 from webapp.extensions import session
 from webapp.forms import Form
 from webapp.responses import done
+from webapp.stale_buttons import refuse_if_changed
 
 
 def find(model: type[Definition], key: str) -> Definition:
@@ -33,6 +34,7 @@ def audited(row: Keyed) -> Iterator[None]:
 
 
 def remove(model: type[Keyed], key: str) -> Keyed:
+    refuse_if_changed(get_row(session(), model, key=key))
     row = delete_definition(session(), model, key, utcnow())
     access.audit(f"Deleted the {row.noun} “{row.name}”")
     return row

@@ -20,6 +20,7 @@ from webapp.extensions import session
 from webapp.formatting import FILTERS
 from webapp.location_access import may_open, own_locations
 from webapp.navigation import navigation
+from webapp.stale_buttons import seen
 from webapp.translating import gettext, page_language
 
 SPRITE = "vendor/lucide/icons.svg"
@@ -32,7 +33,7 @@ def init_app(app: Flask) -> None:
     jinja.filters.update({function.__name__: function for function in FILTERS})
     ui = SimpleNamespace()
     jinja.globals.update(can=can, icon=icon, navigation=navigation, ui=ui, uses=used_by)
-    jinja.globals.update(may_open=may_open, own_locations=own_locations)
+    jinja.globals.update(may_open=may_open, seen=seen, own_locations=own_locations)
     jinja.globals.update(_=gettext, page_language=page_language)
     jinja.globals.update(CHANNELS=CHANNELS, member_channels=member_channels)
     jinja.globals["sending_is_held"] = lambda: sending_is_held(session())

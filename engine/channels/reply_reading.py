@@ -1,4 +1,4 @@
-"""Reads whether a text reply asks for texts to stop, in English or Spanish."""
+"""Reads whether a text reply asks for texts to stop, in English, Spanish, French, German or Portuguese."""
 
 import re
 from typing import Literal

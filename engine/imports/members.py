@@ -6,7 +6,7 @@ from engine.core import fold
 from engine.core.values import UNKNOWN_YEAR
 from engine.imports.precedence import Precedence
 from engine.members.attributes import MEMBER_ATTRIBUTES
-from engine.members.decisions import Author, History, decide, withhold_email
+from engine.members.decisions import Author, History, decide, stop_awaiting_confirmation, withhold_email
 from engine.members.stated_consent import apply_stated
 from engine.members.updates import Changes, follow_contact_changes, same_address
 from engine.models import Json, Member
@@ -54,7 +54,10 @@ def write_member(
     if stated.get("texts_only") and member.email_consent and "status" not in member.stamps:
         withhold_email(member, Author("import", precedence.written_at, _MEANS), history, has_texts=True)
         changes["texts_only"] = False, True
-    return changes | write_status(member, stated, precedence, history)
+    changes |= write_status(member, stated, precedence, history)
+    if not stated.get("texts_only") and stop_awaiting_confirmation(member, precedence.written_at, history):
+        changes["texts_only"] = True, False
+    return changes
 
 
 def _write_texts(

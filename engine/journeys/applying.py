@@ -10,7 +10,7 @@ from engine.journeys.batched_queries import BatchedQuery
 from engine.journeys.member_state import MemberState, Origin
 from engine.journeys.newcomers import check_newness
 from engine.members.attributes import TERMS
-from engine.members.decisions import History, history_of
+from engine.members.decisions import History, history_of, stop_awaiting_confirmation
 from engine.members.secondary_details import merge_secondary
 from engine.members.shared_addresses import inherit_opt_out, readers_opt_outs
 from engine.members.stated_consent import apply_consent, is_about_consent
@@ -37,6 +37,8 @@ async def apply_event(state: MemberState, event: Event) -> bool:
     changes: Changes = {}
     if not was_known or not _DETAILS.isdisjoint(event.payload) or is_about_consent(event, {}, {}):
         changes, decided = await _apply_details(state, event)
+    if not member.email_consent:
+        decided |= stop_awaiting_confirmation(member, state.now, _history(state))
     if known_type and (kind := known_type.record):
         assert event.subject
         if (kind, event.subject) not in state.records:

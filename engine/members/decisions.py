@@ -175,6 +175,19 @@ def withhold_email(member: Member, by: Author, history: History, *, has_texts: b
     _note(history, "email", member.email and member.email.lower(), "marketing", "not_agreed", by)
 
 
+def stop_awaiting_confirmation(member: Member, at: datetime, history: History) -> bool:
+    """Gives marketing email to a lead who asked for it, once the booking system knows them. Returns whether it did.
+
+    Whoever typed the address, its owner is now a member, and those need no confirmation.
+    """
+    if not (member.external_id and member.is_unconfirmed):
+        return False
+    member.email_consent = True
+    by = Author("regulars", at, "becoming a member in the booking system")
+    _note(history, "email", member.email and member.email.lower(), "marketing", "agreed", by)
+    return True
+
+
 def follow_new_number(member: Member, by: Author, history: History, *, is_restated: bool) -> None:
     """Leaves consent and a STOP with the number that the member had. Their own opt-out goes with them."""
     if member.sms_consent and not is_restated:

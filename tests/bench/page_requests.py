@@ -103,7 +103,17 @@ def requests(client, samples):
         design = json.dumps({"subject": "Hello", "blocks": [*blocks, edited]})
         return client.post(f"{home}/designer/preview?channel=email", data={"design": design})
 
+    def type_in_largest_design():
+        words = "<p>{{ First name }}, come to <b>class</b> and bring a friend.</p>" * 3
+        texts = [f"{words}<p>{number or next(typed)}</p>" for number in range(100)]
+        design = {
+            "subject": "Hello",
+            "blocks": [{"type": "text", "text": {"markdown": one}} for one in texts],
+        }
+        return client.post(f"{home}/designer/preview?channel=email", data={"design": json.dumps(design)})
+
     yield EDITOR, "designer: type", type_in_designer
+    yield EDITOR, "designer: type, in 100 blocks", type_in_largest_design
     for key, step in (("no-show", "on-us"), (LONG, "email-12")):
         yield from _edits(client, f"{home}/workflows/{key}/edit", key, step, text)
 

@@ -24,6 +24,7 @@ from webapp.pages.workflows.enrolling import can_enrol, enrolment_view
 from webapp.pages.workflows.tree import workflow_or_404
 from webapp.paging import paginate
 from webapp.responses import csv_download, done
+from webapp.stale_buttons import refuse_if_changed
 
 blueprint = access.studio_blueprint("imports", __name__, "/imports")
 
@@ -84,6 +85,7 @@ def show(import_id: UUID) -> str:
 @blueprint.post("/<uuid:import_id>/check")
 @access.admin
 def check(import_id: UUID) -> ResponseReturnValue:
+    refuse_if_changed(get_row(session(), Import, id=import_id))
     imported = jobs.lock_import(session(), import_id)
     jobs.revise(session(), imported, _chosen(imported))
     return _commit_and_show(import_id)
@@ -92,6 +94,7 @@ def check(import_id: UUID) -> ResponseReturnValue:
 @blueprint.post("/<uuid:import_id>/confirm")
 @access.admin
 def confirm(import_id: UUID) -> ResponseReturnValue:
+    refuse_if_changed(get_row(session(), Import, id=import_id))
     imported = jobs.lock_import(session(), import_id)
     if imported.status == "ready" and _chosen(imported) != msgspec.convert(imported.options, Options):
         # Only what has been previewed is imported.

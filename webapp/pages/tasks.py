@@ -20,6 +20,7 @@ from webapp.pages.members.viewing import members_by_id
 from webapp.pages.task_forms import OutcomeForm, TaskForm
 from webapp.paging import paginate
 from webapp.responses import done, previous_page
+from webapp.stale_buttons import refuse_if_changed
 
 blueprint = access.studio_blueprint("tasks", __name__, "/tasks")
 
@@ -114,7 +115,9 @@ def change(task_id: UUID, change: str) -> ResponseReturnValue:
     if change == "take":
         task_changes.take_task(session(), task, g.user)
     elif change == "release":
+        refuse_if_changed(task)
         task_changes.assign_task(session(), task, None, access.actor())
     else:
+        refuse_if_changed(task)
         task_changes.reopen_task(session(), task)
     return done(_CHANGED[change], previous_page(url_for(".index")))

@@ -141,7 +141,7 @@ def test_a_keyword_settles_a_doubt(session, twilio, staff, keyword, status):
 
 
 def test_staff_can_mark_an_opt_out_that_was_missed_unless_a_start_followed(session, twilio, review):
-    twilio.reply("Bitte keine SMS")
+    twilio.reply("Non scrivetemi")
     review(0, "yes")
     assert text(session) == "skipped"
     review(0, "no")

@@ -23,6 +23,7 @@ from webapp.pages.campaigns.forms import AudienceForm, MessageForm
 from webapp.pages.campaigns.viewing import find_campaign, page_of
 from webapp.pages.editor.composer.widget import Composer
 from webapp.responses import done
+from webapp.stale_buttons import refuse_if_changed
 
 blueprint = access.studio_blueprint("campaign_editing", __name__, "/campaigns")
 
@@ -135,7 +136,8 @@ def copy(campaign_key: str, kind: str) -> ResponseReturnValue:
 @blueprint.post("/<campaign_key>/delete")
 @access.admin
 def delete(campaign_key: str) -> ResponseReturnValue:
-    drafts.remove(session(), campaign := find_campaign(campaign_key))
+    refuse_if_changed(campaign := find_campaign(campaign_key))
+    drafts.remove(session(), campaign)
     access.audit(f"Deleted the campaign “{campaign.name}”")
     return done(f"Deleted “{campaign.name}”.", url_for("campaigns.index"))
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from html.parser import HTMLParser
 from itertools import groupby
 from textwrap import indent
@@ -68,6 +69,7 @@ def line_from(html: str) -> str:
     return reader.chips.restored(re.sub(" +", " ", words).strip())
 
 
+@lru_cache(maxsize=256)  # each keystroke posts every block again
 def markdown_from(html: str) -> str:
     reader = _Reader(html)
     return reader.chips.restored("\n\n".join(_blocks(reader.open[0])))

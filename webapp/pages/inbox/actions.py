@@ -16,6 +16,7 @@ from webapp.formatting import when
 from webapp.pages.inbox.forms import PersonalMessageForm, SenderNameForm
 from webapp.pages.inbox.viewing import member_page, number_page, page_of
 from webapp.responses import done, previous_page
+from webapp.stale_buttons import refuse_if_changed
 
 blueprint = access.studio_blueprint("conversation_actions", __name__)
 
@@ -78,6 +79,7 @@ def reopen(conversation_id: UUID) -> ResponseReturnValue:
 @access.staff
 def assign(conversation_id: UUID) -> ResponseReturnValue:
     conversation = get_row(session(), Conversation, id=conversation_id)
+    refuse_if_changed(conversation)
     user = handling.assign(session(), conversation, request.form.get("user", type=UUID), utcnow())
     return done(f"Assigned to {user.name}." if user else "Unassigned.", page_of(conversation))
 

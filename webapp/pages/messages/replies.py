@@ -14,6 +14,7 @@ from webapp import access
 from webapp.extensions import session
 from webapp.pages.inbox.viewing import page_of
 from webapp.responses import done, previous_page
+from webapp.stale_buttons import refuse_if_changed
 
 blueprint = access.studio_blueprint("replies", __name__, "/replies")
 
@@ -32,6 +33,8 @@ def review(reply_id: UUID) -> ResponseReturnValue:
     if is_opt_out is None:
         abort(400, "Say whether the reply is an opt-out.")
     reply = get_row(session(), Reply, id=reply_id)
+    if not is_opt_out:
+        refuse_if_changed(reply)
     outcome = across_locations(review_reply)(session(), reply.id, is_opt_out, access.actor(), utcnow())
     access.audit(f"Marked a reply as {'an' if is_opt_out else 'not an'} opt-out")
     return done(outcome, previous_page(url_for("conversations.index", show="review")))

@@ -12,6 +12,7 @@ from engine.services.entrants import LEFT_OUT, find_entrants, obstacle_to_enroll
 from engine.workflows.setup import setup_of
 from webapp import access, keyed
 from webapp.extensions import session
+from webapp.stale_buttons import refuse_if_changed
 
 blueprint = access.studio_blueprint("enrolling", __name__, "")
 
@@ -27,6 +28,7 @@ def enrolment_view(workflow: Workflow, import_id: UUID | None = None) -> Respons
     segment = keyed.find(Segment, key) if (key := request.args.get("segment")) else None
     wanted = enrolment.Enrolment(workflow.key, import_id, key or None, "again" in request.args)
     if request.method == "POST":
+        refuse_if_changed(workflow)
         job = enrolment.start_enrolment(session(), workflow, access.actor(), utcnow(), wanted)
         access.audit(f"Started the {job.title}, for {counted(job.total, 'journey')}")
         session().commit()

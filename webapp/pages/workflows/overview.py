@@ -18,6 +18,7 @@ from webapp.extensions import session
 from webapp.pages.workflows.enrolling import enrolment_view
 from webapp.pages.workflows.tree import tree_for, workflow_or_404
 from webapp.responses import done
+from webapp.stale_buttons import refuse_if_changed
 
 blueprint = access.studio_blueprint("workflows", __name__, "/workflows")
 
@@ -72,6 +73,7 @@ def show(workflow_key: str) -> ResponseReturnValue:
 @access.admin
 def switch(workflow_key: str, switch: str) -> ResponseReturnValue:
     workflow = workflow_or_404(workflow_key)
+    refuse_if_changed(workflow)
     change, verb = _SWITCHES[switch]
     change(session(), workflow, access.actor(), utcnow())
     return _report(verb, workflow)
@@ -109,6 +111,7 @@ def enrol(workflow_key: str) -> ResponseReturnValue:
 @access.admin
 def delete(workflow_key: str) -> ResponseReturnValue:
     workflow = workflow_or_404(workflow_key)
+    refuse_if_changed(workflow)
     delete_workflow(session(), workflow, utcnow())
     access.audit(f"Deleted the workflow “{workflow.name}”")
     return done(f"Deleted “{workflow.name}”.", url_for(".index"))

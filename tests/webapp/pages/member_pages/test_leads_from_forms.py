@@ -63,12 +63,26 @@ def test_the_lead_task_and_text_come_at_once_and_marketing_email_on_confirming(
 def test_a_lead_who_never_confirms_gets_no_marketing_email(sign_up, desk, importer, api):
     desk.publish(flow("form.submitted", email("Welcome")))
     sign_up()
-    desk.post(event("member.created", person(status="subscribed")))  # the booking system's default
     api("PUT /campaigns/news", {"channel": "email", "subject": "News", "body": "Hello"}, 201)
     api("POST /campaigns/news/send", {})
     enter_audiences(desk.session)
     assert messages(importer, (0, 12)) == [("email", "queued"), ("email", "skipped")]
     assert messages(importer, [24 * 7 + 1]) == [("email", "skipped")] * 2
+
+
+@pytest.mark.parametrize("by", ["event", "file"])
+@pytest.mark.parametrize("ticked", ["y", ""])
+def test_an_unconfirmed_sign_up_withholds_no_more_than_it_asked_from_the_addresses_owner(
+    sign_up, desk, importer, by, ticked
+):
+    desk.publish(flow("form.submitted", email("Welcome")))
+    sign_up(WITH_TEXTS | {"email_consent": ticked})
+    if by == "event":
+        desk.post(event("member.created", person()))
+    else:
+        importer.load("members", "id,email,first_name\nana,ana@example.com,Ana\n")
+    assert messages(importer, (0, 1)) == [("email", "sent" if ticked else "skipped")]
+    assert desk.member().email_consent == bool(ticked)
 
 
 def test_a_stranger_changes_nothing_of_a_member_but_staff_hear_of_it(sign_up, desk, api):

@@ -55,7 +55,9 @@ def with_labels(source: str) -> str:
 
 
 def with_paths(typed: str) -> str:
-    expressions = {fold(label): expression for expression, label in _labels().items()}
+    if "detail_expressions" not in g:
+        g.detail_expressions = {fold(label): expression for expression, label in _labels().items()}
+    expressions: dict[str, str] = g.detail_expressions
 
     def expression_of(label: str) -> str | None:
         if fold(label) in expressions or not (detail := _EVENT_LABEL.fullmatch(label)):
