@@ -15,7 +15,7 @@ from engine.campaigns.document import problems_of
 from engine.campaigns.progress import Progress, progress_of
 from engine.channels.email import EMAIL
 from engine.channels.sms import SMS
-from engine.core import Conflict, Invalid, NotFound, Problem, quoted, raw
+from engine.core import DAY, Conflict, Invalid, NotFound, Problem, quoted, raw
 from engine.delivery.routes import channels_without_provider
 from engine.models import Campaign, CampaignPick, count_rows, get_row
 from engine.models.location_limits import across_locations, location_limit
@@ -24,6 +24,7 @@ from engine.workflows.setup import definitions_of
 # A key is "desk_GROUP_DIGEST". No key that is made from a campaign's name has an underscore.
 _PREFIX = "desk_"
 TICKED = "ticked"
+_CLASS_LENGTH = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class GroupMessage:
     purpose: str
     subject: str = ""  # of the email
     body: str = ""
+    starts_at: datetime | None = None  # of its class
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,10 @@ def send(
         # The text and the email have the same words, so they would have each problem twice.
         own = ((one.pointer.removeprefix("/fallback"), one.detail) for one in problems)
         raise Invalid(Problem(*one) for one in dict.fromkeys(own))
+    if message.starts_at:
+        # "Starting late" is of no use once the class is over. What is written afterwards keeps for a day.
+        is_over = now > message.starts_at + _CLASS_LENGTH
+        campaign.expires_at = now + DAY if is_over else max(now, message.starts_at) + _CLASS_LENGTH
     lifecycle.send(session, campaign, actor, now, undo=undo)
     return campaign, True
 

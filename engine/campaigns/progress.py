@@ -19,6 +19,7 @@ NOT_SENT = {
     "same_address": "sharing an address with someone who gets it",
     "frequency_cap": "at the daily limit of marketing messages",
     "country_blocked": "in a country that your provider account does not reach",
+    "too_late": "for whom it could not go in time",
     "empty": "for whom its text came out empty",
     "already_entered": "merged with a member who had it",
 }

@@ -119,6 +119,8 @@ def _enter(session: Session, campaign: Campaign, part: CampaignPart, now: dateti
         members = fetch(db, Member, BY_IDS, given)
         blocked = blocked_among(db, campaign.studio_id, (member.phone for member in members))
         data |= {m.id: BY_EMAIL for m in members if channel_for(campaign, m, blocked).key != campaign.channel}
+    if campaign.expires_at:
+        data = {key: own | {"expires_at": campaign.expires_at.isoformat()} for key, own in data.items()}
     events = [
         NewEvent(
             "workflow.started",

@@ -26,6 +26,7 @@ def message_for(
         members_in(session, scheduled, states),
         "service",
         subject=f"{(scheduled.name or studio.name)[:100]}, {when}".translate(_NO_BRACES),
+        starts_at=start,
     )
 
 

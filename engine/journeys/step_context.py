@@ -212,4 +212,6 @@ class BatchStepContext:
             limits.append(
                 expiry_after_lateness(message, self.journey.on_time_at, self.member, self.definitions.studio)
             )
+        elif trigger.data and "expires_at" in trigger.data and self.active.workflow.is_campaign:
+            limits.append(datetime.fromisoformat(trigger.data["expires_at"]))
         return min(limits, default=None)

@@ -54,6 +54,7 @@ class Campaign(StudioOwned):
     recipients: Mapped[int] = mapped_column(default=0)  # the size of its audience when it started
     # Why Regulars itself stopped it, or put it back to a draft.
     problem: Mapped[str | None]
+    expires_at: Mapped[datetime | None]  # of a message to a class: what has not gone by then is skipped
     sent_by: Mapped[str | None]
     created_at: Mapped[CreatedAt]
     started_at: Mapped[datetime | None]

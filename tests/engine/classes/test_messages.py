@@ -34,6 +34,15 @@ def sent(desk, **later):
     return sorted((m.address, m.purpose, m.body) for m in desk.all(Message, status="sent"))
 
 
+@pytest.mark.parametrize(("hours", "skipped"), [(24.5, 0), (25.5, 2)])
+def test_one_that_is_held_up_goes_only_until_the_class_is_over(desk, api, path, hours, skipped):
+    api(f"POST {path}/messages", LATE, 202)
+    enter_audiences(desk.session)
+    assert len(sent(desk, hours=hours)) == 2 - skipped
+    report = api(f"GET /campaigns/{desk.all(Campaign)[0].key}")
+    assert report["remaining"] == 0 and report["skipped_because"].get("too_late", 0) >= skipped
+
+
 def test_it_texts_emails_the_rest_and_goes_once(desk, api, path):
     first = api(f"POST {path}/messages", LATE, 202)
     desk.post(spin("created", "gus", utcnow() + DAY))
