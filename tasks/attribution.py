@@ -3,10 +3,12 @@
 from engine.core import raw, utcnow
 from engine.journeys.attribution.updating import studios_to_update, update_some
 from tasks.broker import session_for
+from tasks.bursts import gives_way
 from tasks.heartbeat import periodic
 
 
 @periodic(30)
+@gives_way
 def update_attributions() -> None:
     """Gives each studio one chunk, so that a long history in one holds up no other."""
     with session_for() as session:

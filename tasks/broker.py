@@ -64,9 +64,8 @@ class WakeUpBroker(RedisBroker):
         return message
 
     def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> Consumer:
-        consumer = super().consume(
-            queue_name, prefetch, timeout=0
-        )  # it would sleep whenever it finds nothing
+        # With a time-out, it would sleep whenever it finds nothing.
+        consumer = super().consume(queue_name, prefetch, timeout=0)
         return BlockingConsumer(
             consumer, self.client, f"{self.namespace}:{queue_name}", prefetch, self.is_busy
         )

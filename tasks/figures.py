@@ -12,6 +12,7 @@ from engine.core import is_outage, raw, utcnow
 from engine.reports.figures.storing import recount, studios_to_recount
 from engine.reports.summary.sending import send_summaries, studios_to_summarise
 from tasks.broker import session_for
+from tasks.bursts import gives_way
 from tasks.heartbeat import periodic
 
 # No further studio is started after this, so that many busy studios take little from the engine.
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 
 @periodic(10)
+@gives_way
 def recount_figures() -> None:
     with session_for() as session:
         studio_ids = studios_to_recount(raw(session), utcnow())

@@ -24,6 +24,7 @@ from engine.journeys.runner import BATCH_SIZE, IDLE_TIMEOUT_SECONDS
 from engine.journeys.segment_sweep import studios_to_sweep, sweep_segments
 from engine.workflows.rollouts import continue_rollout, studios_with_rollouts
 from tasks.broker import HIGH, LONGEST_DELAY, busy_threads, send_at, session_for
+from tasks.bursts import note_burst
 from tasks.delivery import deliver_at, is_sending_at_full_speed
 from tasks.heartbeat import BEAT_SECONDS, periodic
 from tasks.restored import journeys_wait
@@ -101,12 +102,12 @@ def _run_paced(actor: Actor[..., None], batch: Callable[..., bool], *args: str) 
         return
     pacer = _pacers.setdefault((actor.actor_name, *args), Pacer())
     call_others, redis = partial(actor.send, *args), redis_client()
-    free = (
-        f"free:{actor.actor_name}:{list(args)}"  # set while a worker that is not sending runs these batches
-    )
+    # Set while a worker that is not sending runs these batches.
+    free = f"free:{actor.actor_name}:{list(args)}"
 
     def run_one() -> bool:
-        more = batch(*args)
+        if more := batch(*args):
+            note_burst()
         if is_sending_at_full_speed():
             return False
         try_redis("mark a worker as free", partial(redis.set, free, 1, ex=LONGEST_DEFERRAL_SECONDS))

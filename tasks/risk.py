@@ -6,12 +6,14 @@ from engine.core import raw, utcnow
 from engine.risk.announcing import announce_at_risk, studios_with_news
 from engine.risk.schedule import queue_refreshes, recent_visitors, rescore
 from tasks.broker import session_for
+from tasks.bursts import gives_way
 from tasks.heartbeat import periodic
 
 _LONGEST_RUN_SECONDS = 2  # then other actors get the thread
 
 
 @periodic(10)
+@gives_way
 def refresh_risks() -> None:
     with session_for() as session:
         queue_refreshes(session, utcnow())

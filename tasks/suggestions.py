@@ -3,10 +3,12 @@
 from engine.core import raw, utcnow
 from engine.simulation.suggestions.jobs import request_search, studios_due
 from tasks.broker import session_for
+from tasks.bursts import gives_way
 from tasks.heartbeat import periodic
 
 
 @periodic(30)
+@gives_way
 def search_for_suggestions() -> None:
     with session_for() as session:
         due = studios_due(raw(session), utcnow())

@@ -56,7 +56,7 @@ class Member(StudioOwned):
         ),
         Index(None, "studio_id", "wake_at", postgresql_where=text("wake_at IS NOT NULL")),
         # Every event updates its member. Free space in each page lets PostgreSQL skip the indexes then.
-        {"postgresql_with": {"fillfactor": 50}},
+        {"postgresql_with": {"fillfactor": 45}},
     )
 
     id: Mapped[Id]
