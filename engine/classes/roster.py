@@ -15,6 +15,7 @@ from engine.core import DAY, raw, unaccented
 from engine.members.earlier_visits import starts_without_history
 from engine.members.plans import CurrentPlan, plans_of
 from engine.models import Booking, Member, studio_id_of
+from engine.models.location_limits import limited_to
 
 MOST_LISTED = 500
 _BIRTHDAY_NOTICE = 7  # days, counting the class's own
@@ -65,7 +66,8 @@ def roster_of(session: Session, scheduled: ScheduledClass, now: datetime) -> lis
     )
     rows: Any = session.execute(query).all()
     plans, birthdays = plans_of(session, {row[0].id for row in rows}, now), _week_from(scheduled)
-    start = min(starts_without_history(raw(session), studio_id_of(session)).values(), default=None)
+    with limited_to(session, None):  # whether history was imported is about the whole studio
+        start = min(starts_without_history(raw(session), studio_id_of(session)).values(), default=None)
     entries = [
         RosterEntry(
             member,

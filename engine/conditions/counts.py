@@ -1,6 +1,7 @@
 """SQL for which of a member's records a count takes in, where a state alone does not say."""
 
 from engine.core import Duration
+from engine.models.records import CLASS_HASH
 
 NO_SHOW_AFTER = Duration(hours=1)
 FEWEST_BOOKINGS = (
@@ -8,8 +9,9 @@ FEWEST_BOOKINGS = (
 )
 
 # `class_bookings` is a view of all bookings. Unlike the table, it is whole in a backtest and for limited staff.
-_CLASSMATES = """SELECT FROM class_bookings c
+_CLASSMATES = f"""SELECT FROM class_bookings c
     WHERE (c.starts_at, c.studio_id) = (bookings.starts_at, bookings.studio_id)
+      AND {CLASS_HASH.format("c.")} = {CLASS_HASH.format("bookings.")}
       AND lower(btrim(coalesce(c.class_name, ''))) = lower(btrim(coalesce(bookings.class_name, '')))
       AND lower(btrim(coalesce(c.location, ''))) = lower(btrim(coalesce(bookings.location, '')))"""
 

@@ -63,11 +63,14 @@ STREAK_CHANGES_AFTER = (0, *range(8, 15))
 
 def favourite(column: str) -> str:
     """The commonest name in the latest visits that have one, as last spelt. A tie goes to the later visit."""
-    return f"""(
-        SELECT (array_agg(name ORDER BY checked_in_at DESC, name))[1]
-        FROM (SELECT btrim({column}) AS name, checked_in_at FROM {_VISITS} AND btrim({column}) <> ''
-              ORDER BY checked_in_at DESC, name LIMIT {FAVOURITE_OF_VISITS}) latest
-        GROUP BY lower(name) ORDER BY count(*) DESC, max(checked_in_at) DESC, lower(name) LIMIT 1)"""
+    # For a whole studio, it is quicker to skip those without visits, and to fold the case of each spelling once.
+    return f"""CASE WHEN EXISTS (SELECT FROM {_VISITS} OFFSET 0) THEN (
+        SELECT (array_agg(name ORDER BY last_at DESC, name))[1]
+        FROM (SELECT name, count(*) AS visits, max(checked_in_at) AS last_at
+              FROM (SELECT btrim({column}) AS name, checked_in_at FROM {_VISITS} AND btrim({column}) <> ''
+                    ORDER BY checked_in_at DESC, name LIMIT {FAVOURITE_OF_VISITS}) latest
+              GROUP BY name) spellings
+        GROUP BY lower(name) ORDER BY sum(visits) DESC, max(last_at) DESC, lower(name) LIMIT 1) END"""
 
 
 class Habits(NamedTuple):

@@ -3,24 +3,37 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Concatenate, ParamSpec, TypeVar, cast
+from typing import Concatenate, ParamSpec, TypeVar, TypeVarTuple, cast
 
 from psycopg.pq import TransactionStatus
-from sqlalchemy import ColumnElement, SQLColumnExpression, TableClause, column, event, func, table, true
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    SQLColumnExpression,
+    TableClause,
+    column,
+    event,
+    func,
+    table,
+    text,
+    true,
+)
 from sqlalchemy import Connection as OrmConnection
 from sqlalchemy.orm import Session, SessionTransaction
 
 from engine.core import Connection
 from engine.models.base import Base
-from engine.models.location_views import SCHEMA, SETTING, WHOLE_TABLES
-from engine.models.tenancy import TenancyError
+from engine.models.location_views import SCHEMA, SETTING, STUDIO_SETTING, WHOLE_TABLES
+from engine.models.tenancy import TenancyError, studio_id_of
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
+Columns = TypeVarTuple("Columns")
 
 # PostgreSQL skips a missing schema on the path, which would open everything. The cast fails instead.
 _LIMIT = f"""
     SELECT '{SCHEMA}.members'::regclass, set_config('{SETTING}', %s::text[]::text, true),
+           set_config('{STUDIO_SETTING}', %s::text, true),
            set_config('search_path', '{SCHEMA},' || current_setting('search_path'), true)"""
 _LIFT = "SET LOCAL search_path TO DEFAULT"
 
@@ -40,7 +53,7 @@ def limit_to(session: Session, names: Iterable[str] | None) -> None:
         if db.info.transaction_status != TransactionStatus.INERROR:
             db.execute(_LIFT)
             if limit is not None:
-                db.execute(_LIMIT, [limit])
+                db.execute(_LIMIT, [limit, studio_id_of(session)])
 
 
 def location_limit(session: Session) -> list[str] | None:
@@ -89,6 +102,14 @@ def whole(session: Session, model: type[Base]) -> TableClause:
     return table(name, *(column(one.name, one.type) for one in model.__table__.columns))
 
 
+def read_whole(session: Session, query: Select[*Columns], model: type[Base]) -> Select[*Columns]:
+    """As `whole`, for a query that is already built. It keeps the filter by studio."""
+    name = model.__tablename__
+    if stand_in := whole_tables(session).get(name):
+        return query.add_cte(text(stand_in).columns().cte(name).prefix_with("NOT MATERIALIZED"))
+    return query
+
+
 def whole_tables(session: Session) -> dict[str, str]:
     """As `whole`, for SQL that is already written: queries to put in a WITH clause under their tables' names."""
     names = () if location_limit(session) is None else WHOLE_TABLES
@@ -103,7 +124,7 @@ def require_no_limit(session: Session) -> None:
 @event.listens_for(Session, "after_begin")
 def _limit_transaction(session: Session, transaction: SessionTransaction, connection: OrmConnection) -> None:
     if (limit := location_limit(session)) is not None and not transaction.nested:
-        _driver(connection).execute(_LIMIT, [limit])
+        _driver(connection).execute(_LIMIT, [limit, studio_id_of(session)])
 
 
 def _driver(connection: OrmConnection) -> Connection:

@@ -13,6 +13,7 @@ from engine.models.member_locations import NOWHERE
 
 SCHEMA = "regulars_limited"
 SETTING = "regulars.locations"  # the folded names of the person's locations, as an array
+STUDIO_SETTING = "regulars.studio"
 
 # The studio's set-up, which says nothing of any member. These get no view.
 OPEN_TABLES = {
@@ -43,14 +44,19 @@ OPEN_TABLES = {
 }
 
 # These also have an unfiltered view, `whole_NAME`: see `location_limits.whole`.
-WHOLE_TABLES = ("bookings", "member_locations", "memberships", "orders", "packages", "visit_totals")
+WHOLE_TABLES = (
+    *("bookings", "memberships", "orders", "packages"),
+    *("events", "member_locations", "messages", "visit_totals"),
+)
 
 _THEIRS = f"ANY((SELECT current_setting('{SETTING}')::text[])::text[])"
 
 
 def _is_seen(member_id: str) -> str:
     # Outside a subquery the planner can read the setting, and so starts from the members of a small location.
-    return f"""EXISTS (SELECT FROM member_locations l WHERE (l.studio_id, l.member_id) = (t.studio_id, {member_id})
+    # Given a join on the studio as well, it would pair each of them with every row that a query asks for.
+    return f"""EXISTS (SELECT FROM member_locations l WHERE l.member_id = {member_id}
+                       AND l.studio_id = current_setting('{STUDIO_SETTING}')::uuid
                        AND l.location = ANY(current_setting('{SETTING}')::text[] || '{NOWHERE}'::text))"""
 
 
@@ -68,7 +74,8 @@ _OF_SENDER = f"""CASE WHEN t.member_id IS NOT NULL THEN {_OF_MEMBER}
 
 # Which rows of the table `t` show. A view may read those before it.
 _RULES = {
-    "members": _is_seen("t.id"),
+    # With the studio, even a query that leaves it out can look the members of a location up by their key.
+    "members": f"t.studio_id = current_setting('{STUDIO_SETTING}')::uuid AND {_is_seen('t.id')}",
     "journeys": _OF_MEMBER,
     "history": f"""EXISTS (SELECT FROM {SCHEMA}.journeys j
                            WHERE (j.studio_id, j.id) = (t.studio_id, t.journey_id))""",

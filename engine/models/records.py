@@ -4,7 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 from uuid import UUID
 
-from sqlalchemy import Index, PrimaryKeyConstraint, Select, func, select
+from sqlalchemy import Index, PrimaryKeyConstraint, Select, func, select, text
 from sqlalchemy.orm import Mapped, column_property, declared_attr, mapped_column, undefer
 
 from engine.models.base import JsonObject, StudioOwned, refers_to
@@ -49,8 +49,10 @@ class Booking(Record):
 
 # Counts a member's visits and finds the last one without reading their bookings, which are scattered on disk.
 Index(None, Booking.member_id, Booking.checked_in_at, postgresql_where=Booking.state == "attended")
+# Nearly always tells apart the classes that start together. Their names can be too long for an index.
+CLASS_HASH = "hashtext(lower(btrim(coalesce({0}class_name, ''))) || lower(btrim(coalesce({0}location, ''))))"
 # Finds the bookings of a class.
-Index(None, Booking.starts_at, Booking.studio_id)
+Index("bookings_class_idx", Booking.starts_at, Booking.studio_id, text(CLASS_HASH.format("")), Booking.state)
 
 _stored = select(VisitTotals.visits).where(
     VisitTotals.studio_id == Member.studio_id, VisitTotals.member_id == Member.id

@@ -18,7 +18,6 @@ from sqlalchemy import (
     literal,
     literal_column,
     select,
-    text,
     true,
     tuple_,
 )
@@ -27,7 +26,7 @@ from sqlalchemy.orm import Session
 from engine.core.values import END_OF_TIME
 from engine.members.plans import CurrentPlan, plans_of
 from engine.models import Member, VisitTotals
-from engine.models.location_limits import whole_tables
+from engine.models.location_limits import read_whole
 from engine.models.members import SORT_NAME
 
 # Up to this many members, looking up each one's totals is quicker than ranking the studio's.
@@ -105,17 +104,13 @@ def _shortlist(
     if falling == (order.without_visits == END_OF_TIME):
         is_past_them = after is not None and after[0].value != order.without_visits
         groups = [visitors] if is_past_them else groups[::-1]
-    # Ranking everyone is quicker than first finding whom limited staff see, which `ids` then checks.
-    whole = [
-        text(query).columns().cte(name).prefix_with("NOT MATERIALIZED")
-        for name, query in whole_tables(session).items()
-    ]
     found: list[UUID] = []
     for group in groups:
         more: list[UUID] = []
         for attempt in group:
             if len(found) + len(more) < size:
-                more = _all_of(session, attempt.limit(size).add_cte(*whole))
+                # Ranking everyone is quicker than first finding whom limited staff see, which `ids` then checks.
+                more = _all_of(session, read_whole(session, attempt.limit(size), VisitTotals))
         found += more
     return Member.id.in_(found)
 

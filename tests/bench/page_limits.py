@@ -1,4 +1,4 @@
-"""Gives the large studio staff who are limited to a big, a small and an empty location, and lists their pages."""
+"""Gives the large studio staff who are limited to locations of several sizes, and lists their pages."""
 
 from urllib.parse import urlsplit
 
@@ -17,16 +17,19 @@ from webapp.app import create_app
 from webapp.location_access import OPEN_TO_LIMITED
 
 # Each person's address, with their location.
-STAFF = {f"{name.lower()}@example.com": name for name in ("Downtown", "Small", "Empty")}
+STAFF = {f"{name.lower()}@example.com": name for name in ("Downtown", "Small", "Imported", "Empty")}
 
 
 def add_limited_staff(url, samples):
-    """Small becomes the home of one member in 250. Empty sees nobody, as those without a location get one."""
+    """Small becomes the home of one member in 250, and Imported of some who have no events.
+
+    Empty sees nobody, as those without a location get one.
+    """
     with Session(connect(url), expire_on_commit=False) as session:
         scope_to(session, session.scalar(select(Studio.id).filter_by(slug=samples["studio_slug"])))
         if all(find_user(session, email) for email in STAFF):
             return
-        for name in ("Small", "Empty"):
+        for name in ("Small", "Imported", "Empty"):
             save_location(session, Location(), name, {"latitude": None, "longitude": None}, utcnow())
         for email, name in STAFF.items():
             user = create_user(session, email, f"{name} Desk", samples["password"])
@@ -36,6 +39,10 @@ def add_limited_staff(url, samples):
         raw(session).execute(
             "UPDATE members SET home_location = 'Small' WHERE hashtext(id::text) %% 250 = 0 OR id = %s",
             [samples["member_id"]],
+        )
+        raw(session).execute(
+            """UPDATE members m SET home_location = 'Imported'
+               WHERE hashtext(id::text) % 7 = 1 AND NOT EXISTS (SELECT FROM events WHERE member_id = m.id)"""
         )
         raw(session).execute("ANALYZE member_locations")
         session.commit()

@@ -68,6 +68,8 @@ _COUNTING = re.compile(r"/count\b|/campaigns/.*/(forecast|report)|/api/.*/audien
 _CONDITIONS = {
     "a field": {"field": "member.first_name", "operator": "eq", "value": "Maya"},
     "falling attendance": {"field": "member.recent_visits_percent", "operator": "lte", "value": 50},
+    "favourite class": {"field": "member.favourite_class", "operator": "eq", "value": "Spin"},
+    "no-shows": {"field": "no_shows.count", "operator": "gte", "value": 2},
     "no-shows in 30 days": {
         "field": "no_shows.count",
         "operator": "gte",

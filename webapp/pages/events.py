@@ -11,6 +11,7 @@ from engine.models import Event, RefusedRequest, get_row, matching
 from engine.reports.attention import logged_events
 from engine.reports.event_outcome import effects_of, outcome_of, outcomes_of
 from engine.reports.event_wording import TITLES, describe_events, stated_in, title_of
+from engine.reports.limited_logs import log_shortlist
 from engine.workflows.setup import setup_of
 from webapp import access
 from webapp.extensions import session
@@ -24,7 +25,8 @@ blueprint = access.studio_blueprint("events", __name__, "/events")
 @access.staff
 def index() -> str:
     event_type, sender_id = request.args.get("type"), request.args.get("q", "").strip()
-    listing = paginate(logged_events(event_type, sender_id), Event.id)
+    events = logged_events(event_type, sender_id)
+    listing = paginate(events, Event.id, shortlist=log_shortlist(session(), Event, events))
     return render_template(
         "events/index.html",
         listing=listing,

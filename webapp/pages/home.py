@@ -3,7 +3,7 @@
 from flask import g, render_template
 
 from engine.core import utcnow
-from engine.models import Event, Member, Message, count_rows, first_rows, matching
+from engine.models import Event, Member, Message, count_rows, matching
 from engine.reports.at_risk import most_at_stake
 from engine.reports.attention import MAX_COUNTED, attention_items, checklist
 from engine.reports.concerns import concerns_in
@@ -11,6 +11,7 @@ from engine.reports.event_wording import describe_events
 from engine.reports.feed_silence import last_event_at
 from engine.reports.figures.live import at_risk_now, recent_money
 from engine.reports.figures.storing import figures_of
+from engine.reports.limited_logs import latest_rows
 from engine.services.staff_tasks import open_tasks
 from engine.simulation.suggestions.reading import suggestions_of
 from tasks.heartbeat import workers_alive
@@ -28,8 +29,7 @@ _RECENT, _HOLDS, _AT_RISK, _SUGGESTIONS = 5, 3, 4, 3
 @access.staff
 def index() -> str:
     db, now = session(), utcnow()
-    events = first_rows(db, matching(Event), Event.id.desc(), limit=_RECENT)
-    messages = first_rows(db, matching(Message), Message.id.desc(), limit=_RECENT)
+    events, messages = latest_rows(db, Event, _RECENT), latest_rows(db, Message, _RECENT)
     sees_all = g.locations is None  # what is about the whole studio is not for staff of some locations
     last_event = last_event_at(db) if sees_all else None
     attention = attention_items(db, now, _HOLDS, workers_alive=workers_alive()) if sees_all else None

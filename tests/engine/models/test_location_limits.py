@@ -1,5 +1,7 @@
 """The database's own part in limiting a session to locations."""
 
+from uuid import uuid4
+
 import psycopg
 import pytest
 from sqlalchemy import func, select, update
@@ -7,7 +9,7 @@ from sqlalchemy.exc import DBAPIError
 
 from engine.core import raw, utcnow
 from engine.journeys.runner import BatchRunner
-from engine.models import Base, Member, Note, TenancyError
+from engine.models import Base, Member, Note, TenancyError, scope_to
 from engine.models.location_limits import across_locations, limit_to, limited_to
 from engine.models.location_views import OPEN_TABLES, drop_views
 from engine.operations import schema
@@ -80,6 +82,7 @@ def test_missing_views_are_an_error_until_a_migration_puts_them_back(postgres_ur
         old.migrate()
         drop_views(old.session.connection())
         old.session.commit()
+        scope_to(old.session, uuid4())
         limit_to(old.session, ["downtown"])
         with pytest.raises(psycopg.ProgrammingError):
             raw(old.session)

@@ -19,6 +19,7 @@ from engine.delivery.delivery_status import (
 )
 from engine.delivery.routes import route_states
 from engine.models import Member, Message, get_row, matching
+from engine.reports.limited_logs import log_shortlist
 from engine.workflows.setup import definitions_of
 from webapp import access
 from webapp.extensions import session
@@ -40,7 +41,8 @@ def index() -> ResponseReturnValue:
         filters, refusal = message_filters(session(), q=request.args.get("q", ""), **chosen), None
     except Invalid as error:
         filters, refusal = message_filters(session(), **chosen), str(error)
-    listing = paginate(matching(Message).where(*filters), Message.id)
+    messages = matching(Message).where(*filters)
+    listing = paginate(messages, Message.id, shortlist=log_shortlist(session(), Message, messages))
     return render_template(
         "messages/log.html",
         listing=listing,
