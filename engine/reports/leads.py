@@ -10,8 +10,9 @@ from uuid import UUID
 from sqlalchemy import ARRAY, ColumnElement, Select, Uuid, any_, case, func, literal, literal_column, select
 from sqlalchemy.orm import Session
 
+from engine.journeys.active_journey import NO_LONGER_NEW
 from engine.members.terms import is_at_location
-from engine.models import Booking, Member, Membership, Message, Order, Package, StaffTask
+from engine.models import Booking, Member, Membership, Message, Order, Package, StaffTask, VisitTotals
 from engine.models.messages import PERSONAL
 
 Stage = Literal["new", "contacted", "booked", "attended", "bought"]
@@ -41,10 +42,13 @@ STAGE = case(
     else_="new",
 )
 SOURCE = func.coalesce(Member.source, NO_SOURCE)
+# A join date well after someone's first visit is only the day that they were entered somewhere.
+_CAME_LONG_BEFORE = _has(VisitTotals, VisitTotals.first_visit_at < Member.joined_at - NO_LONGER_NEW)
 
 
 def leads(now: datetime, days: int, location: str | None = None, source: str | None = None) -> Select[Member]:
     query = select(Member).where(Member.joined_at > now - timedelta(days=days), Member.joined_at <= now)
+    query = query.where(~_CAME_LONG_BEFORE)
     if location:
         query = query.where(is_at_location(Member.home_location, location))
     return query.where(func.lower(SOURCE) == func.lower(source)) if source else query

@@ -6,9 +6,10 @@ from urllib.parse import urlencode
 from pydantic import Field, computed_field
 
 from engine.core import Conflict, utcnow
-from engine.reports.figures.intro_offer import CONVERSION_WORDS, DAYS, intro_offer_of, save_intro_offer
+from engine.reports.figures.intro_offer import save_intro_offer
 from engine.reports.figures.live import at_risk_now, recent_money
 from engine.reports.figures.storing import figures_of
+from engine.workflows.recipes.intro_words import CONVERSION_WORDS, DAYS, intro_offer_of
 from webapp import access
 from webapp.api.calls import PREFIX, Answer, ApiBlueprint, Body
 from webapp.extensions import session
@@ -68,6 +69,9 @@ class FigureDetails(Answer):
     counted_at: datetime
     visits_from: date | None = Field(description="The start of the latest unbroken period of visits.")
     visits_until: date | None
+    stopped_on: date | None = Field(
+        description="The last day with a visit, if over a week ago. Active members are counted as of it."
+    )
     active: MemberCount = Field(description="Came in the last 30 days.")
     gained: MemberCount | None = Field(description="Active now, and not four weeks ago.")
     lost: MemberCount | None = Field(description="Active four weeks ago, and not now.")

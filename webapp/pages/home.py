@@ -13,7 +13,7 @@ from engine.reports.figures.live import at_risk_now, recent_money
 from engine.reports.figures.storing import figures_of
 from engine.reports.limited_logs import latest_rows
 from engine.services.staff_tasks import open_tasks
-from engine.simulation.suggestions.reading import suggestions_of
+from engine.simulation.suggestions.reading import idle_copies, suggestions_of
 from tasks.heartbeat import workers_alive
 from webapp import access
 from webapp.extensions import session
@@ -34,6 +34,7 @@ def index() -> str:
     last_event = last_event_at(db) if sees_all else None
     attention = attention_items(db, now, _HOLDS, workers_alive=workers_alive()) if sees_all else None
     figures = figures_of(db)
+    suggestions = suggestions_of(db).found[:_SUGGESTIONS] if access.can("admin") else []
     return render_template(
         "home/index.html",
         has_members=count_rows(db, matching(Member), 1),
@@ -42,7 +43,8 @@ def index() -> str:
         at_risk=figures and at_risk_now(db, figures),
         most_at_stake=most_at_stake(db, now, _AT_RISK),
         money=recent_money(db, now) if access.can("admin") else None,
-        suggestions=suggestions_of(db).found[:_SUGGESTIONS] if access.can("admin") else [],
+        suggestions=suggestions,
+        copies=idle_copies(db, suggestions) if suggestions else {},
         concerns=concerns_in(attention, g.studio) if attention else [],
         most_counted=MAX_COUNTED,
         done=sees_all and checklist(db, has_events=bool(last_event)),

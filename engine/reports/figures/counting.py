@@ -31,6 +31,7 @@ from engine.reports.member_groups import MemberGroup
 
 TREND_WEEKS = 26
 _MOST_NAMES = 40
+_STOPPED_AFTER = 7 * DAY  # without a visit in the whole studio
 
 
 class Counted(msgspec.Struct):
@@ -97,6 +98,8 @@ class StudioFigures(msgspec.Struct):
     intro_by_month: list[Rate]
     intro_days: int
     purchase_names: list[PurchaseName]  # those of the intro offer, and then the commonest others
+    # The last day with a visit, if they have stopped. Active members are counted as of it, so that nobody is lost.
+    stopped_on: date | None = None
 
     @property
     def active_change(self) -> int | None:
@@ -132,18 +135,23 @@ def count_figures(
     """Counts the members whom the session sees."""
     count, today, ongoing = _Counter(), history.visits.today, history.visits.ongoing()
     months = [first_month(today) + relativedelta(months=n) for n in range(MONTHS + 1)]
-    weekly = (today - 7 * n * DAY for n in reversed(range(TREND_WEEKS)))
-    # Before the records had run for a whole period, the number would climb for no other reason.
-    known = [day for day in weekly if covers(ongoing, day - (ACTIVE_DAYS - 1) * DAY, today)]
-    compares, monday = today - COMPARED_DAYS * DAY in known, today - today.weekday() * DAY
     visits_from, visits_until = history.visits.periods[-1] if history.visits.periods else (None, None)
+    span = (ACTIVE_DAYS - 1) * DAY
+    has_stopped = visits_until and months[0] + span <= visits_until < today - _STOPPED_AFTER
+    stopped_on = visits_until if has_stopped else None
+    as_of = stopped_on or today
+    weekly = (as_of - 7 * n * DAY for n in reversed(range(TREND_WEEKS)))
+    # Before the records had run for a whole period, the number would climb for no other reason.
+    known = [day for day in weekly if day - span >= months[0] and covers(ongoing, day - span, as_of)]
+    compares, monday = as_of - COMPARED_DAYS * DAY in known, today - today.weekday() * DAY
     figures = StudioFigures(
         counted_at=now,
         visits_from=visits_from,
         visits_until=visits_until,
-        active=count(ActiveMembers(on=today)),
-        gained=count(ActiveMembers(on=today, change="gained")) if compares else None,
-        lost=count(ActiveMembers(on=today, change="lost")) if compares else None,
+        stopped_on=stopped_on,
+        active=count(ActiveMembers(on=as_of)),
+        gained=count(ActiveMembers(on=as_of, change="gained")) if compares else None,
+        lost=count(ActiveMembers(on=as_of, change="lost")) if compares else None,
         trend=[TrendPoint(day, count(ActiveMembers(on=day))) for day in known],
         at_risk=_count_one(session, AtRiskGroup(), now),
         leads=_count_one(session, Leads(), now),

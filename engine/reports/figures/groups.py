@@ -13,9 +13,9 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from engine.core import DAY
 from engine.models import Member
 from engine.models import MemberProgress as Progress
-from engine.reports.figures.intro_offer import intro_offer_of
 from engine.reports.figures.progress import MONTHS, RETURN_DAYS
 from engine.reports.member_groups import Day, MemberGroup, written
+from engine.workflows.recipes.intro_words import intro_offer_of
 
 ACTIVE_DAYS = 30
 COMPARED_DAYS = 28  # whole weeks, so that like days are compared

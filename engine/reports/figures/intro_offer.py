@@ -3,22 +3,15 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import select, update
+from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from engine.core import Invalid, fold, quoted, unaccented
 from engine.models import IntroOffer, StoredFigures
+from engine.workflows.recipes.intro_words import intro_offer_of
 
-WORDS = ("intro", "trial", "taster", "starter", "new client", "new student", "first class")
-CONVERSION_WORDS = ("membership", "pack", "pass", "unlimited", "monthly", "annual", "autopay")
-DAYS, FEWEST_DAYS, MOST_DAYS = 60, 7, 180
+FEWEST_DAYS, MOST_DAYS = 7, 180
 _MOST_WORDS, _LONGEST = 30, 100
-
-
-def intro_offer_of(session: Session) -> IntroOffer:
-    """The studio's own, or else the defaults in a row that is not saved."""
-    saved = session.scalar(select(IntroOffer))
-    return saved or IntroOffer(words=list(WORDS), conversion_words=list(CONVERSION_WORDS), days=DAYS)
 
 
 def save_intro_offer(

@@ -15,9 +15,9 @@ from engine.models import StoredFigures
 from engine.models.location_limits import limited_to, location_limit
 from engine.reports.figures.counting import StudioFigures, count_figures
 from engine.reports.figures.coverage import recorded_history
-from engine.reports.figures.intro_offer import intro_offer_of
 from engine.reports.figures.progress import update_progress
 from engine.services.accounts.staff_locations import limits_of_team
+from engine.workflows.recipes.intro_words import intro_offer_of
 from engine.workflows.setup import definitions_of
 
 OLDEST = timedelta(hours=1)

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import NamedTuple
 from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
 
 from sqlalchemy.orm import Session
 
 from engine.core import DAY, counted, raw
 from engine.core.settings import link_to
 from engine.journeys.attribution.updating import is_catching_up
-from engine.models import Studio, show_date, show_money
+from engine.models import Studio, show, show_date, show_money
 from engine.reports.at_risk import count_at_risk
 from engine.reports.attention import attention_items
 from engine.reports.concerns import Concern, concerns_in
@@ -20,6 +21,7 @@ from engine.reports.risk_score import score_status
 from engine.workflows.setup import definitions_of
 
 _MOST_CONCERNS, _MOST_HOLDS = 5, 3
+_FRIDAY = 4  # a week without its weekend may still be whole
 
 
 class SummaryFigure(NamedTuple):
@@ -47,15 +49,21 @@ def summary_of(session: Session, figures: StudioFigures, now: datetime) -> Weekl
     studio = definitions_of(session).studio
     home, (week, before) = link_to(f"/s/{studio.slug}/"), figures.weeks
     concerns = concerns_in(attention_items(session, now, _MOST_HOLDS), studio)
-    # A week from before the records would make any week look like a rise.
-    compares = figures.visits_from is not None and figures.visits_from <= before.monday
+    if (
+        (until := figures.visits_until)
+        and until < week.monday
+        and all(one.kind != "silent" for one in concerns)
+    ):
+        title = f"No visit has been recorded since {_day(until, studio)}"
+        text = "Unless you have been closed, import your latest attendance or check your booking system’s connection."
+        concerns.insert(0, Concern("silent", "warning", title, text))
     last_week = [
-        _compared(home, "Members who came", week.visitors, before.visitors if compares else None),
-        _compared(home, "First-timers", week.first_timers, before.first_timers if compares else None),
+        _of_visits(home, "Members who came", week.visitors, before.visitors, figures, studio),
+        _of_visits(home, "First-timers", week.first_timers, before.first_timers, figures, studio),
         _compared(home, "New leads", week.leads, before.leads),
         _money(session, studio, home, week.monday),
     ]
-    standing = [_active(home, figures)]
+    standing = [_active(home, figures, studio)]
     if score_status(session).refreshed_at:
         at_risk = f"{count_at_risk(session):,}"
         standing.append(SummaryFigure("At risk", at_risk, "Regulars who are slipping away", f"{home}at-risk"))
@@ -84,15 +92,33 @@ def _compared(home: str, label: str, figure: Counted, before: Counted | None) ->
     return SummaryFigure(label, f"{figure.count:,}", note, _link(home, figure), change)
 
 
+def _of_visits(
+    home: str, label: str, figure: Counted, before: Counted, figures: StudioFigures, studio: Studio
+) -> SummaryFigure:
+    """Compares two weeks only if the records cover both, since a missing part would look like a rise or a fall."""
+    week, earlier = figures.weeks
+    if not figures.visits_from or not figures.visits_until or figures.visits_until < week.monday:
+        return SummaryFigure(label, "–", "No visits are on record for the week", home)
+    if figures.visits_until < week.monday + _FRIDAY * DAY:
+        note = f"Visits are on record up to {show_date(figures.visits_until, studio)}"
+        return _compared(home, label, figure, None)._replace(note=note)
+    return _compared(home, label, figure, before if figures.visits_from <= earlier.monday else None)
+
+
+def _day(day: date, studio: Studio) -> str:
+    return show(day, ZoneInfo(studio.timezone), studio)
+
+
 def _difference(change: int, then: str) -> str:
     return (
         f"{abs(change):,} {'more' if change > 0 else 'fewer'} than {then}" if change else f"As many as {then}"
     )
 
 
-def _active(home: str, figures: StudioFigures) -> SummaryFigure:
-    change = figures.active_change
-    note = "Came in the last 30 days" if change is None else _difference(change, "four weeks ago")
+def _active(home: str, figures: StudioFigures, studio: Studio) -> SummaryFigure:
+    change = None if figures.stopped_on else figures.active_change
+    period = f"30 days to {_day(figures.stopped_on, studio)}" if figures.stopped_on else "last 30 days"
+    note = f"Came in the {period}" if change is None else _difference(change, "four weeks ago")
     return SummaryFigure(
         "Active members", f"{figures.active.count:,}", note, _link(home, figures.active), change or 0
     )

@@ -1,7 +1,7 @@
 """The events that must have happened to records and members that were imported without any."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -84,6 +84,8 @@ def _of_booking(booking: Any, logged: Sequence[Event], state_at: datetime) -> It
     if booking.state == "waitlisted":
         yield DerivedEvent("waitlist.joined", made_at)
         return
+    if made_at and booking.state == "attended" and made_at == (booking.checked_in_at or booking.starts_at):
+        made_at -= timedelta.resolution  # or a journey that the check-in starts would take it for their next
     yield DerivedEvent("booking.created", made_at)
     if booking.checked_in_at or booking.state == "attended":
         yield DerivedEvent("booking.attended", booking.checked_in_at or booking.starts_at)

@@ -12,14 +12,14 @@ import msgspec
 from more_itertools import chunked
 
 from engine.core import DAY, Connection
-from engine.models import Definitions, Segment, Workflow, new_id, plain
+from engine.models import Definitions, IntroOffer, Segment, Workflow, new_id, plain
 from engine.simulation.backtest.past_scores import reads_scores
 from engine.simulation.backtest.relevance import possible_entrants
 from engine.simulation.backtest.report import PartialReport
 from engine.simulation.backtest.running import history_sizes, replay_members, sets_of_members
 from engine.simulation.backtest.sandbox import setup_with_only
 from engine.workflows.drafts import validate_document
-from engine.workflows.recipes import Recipe, with_own_location
+from engine.workflows.recipes import Recipe, fitted_to_studio
 from engine.workflows.setup import Setup
 
 DAYS = 90
@@ -60,11 +60,11 @@ def period_for(recipe: Recipe, visits: Span | None, now: datetime) -> Span | Non
     return Span(start, end) if start < end else None
 
 
-def setup_for(recipe: Recipe, definitions: Definitions) -> Setup | None:
+def setup_for(recipe: Recipe, definitions: Definitions, offer: IntroOffer) -> Setup | None:
     """Returns the set-up that a draft from the recipe would be backtested in, or None if it would not be valid."""
     added = {key: plain(Segment)(key=key, **segment) for key, segment in recipe.segments.items()}
     definitions = replace(definitions, segments=added | definitions.segments, compiled={})
-    document = with_own_location(recipe.document, definitions)
+    document = fitted_to_studio(recipe.document, definitions, offer)
     # No workflow has this key, so whatever an earlier copy really did stays part of the history.
     workflow = plain(Workflow)(id=new_id(), key=f"-{recipe.key}", name=recipe.title)
     if validate_document(document, recipe.key, definitions).problems:

@@ -23,6 +23,7 @@ from engine.simulation.suggestions.counting import (
 )
 from engine.workflows.recipes import Recipe, recipes
 from engine.workflows.recipes.copies import is_copy_of
+from engine.workflows.recipes.intro_words import intro_offer_of
 from engine.workflows.setup import Setup, setup_of
 
 TITLE = "search for what to turn on next"
@@ -55,14 +56,14 @@ class SuggestionSearch(JobKind):
     def search(self, session: Session, job: Job, report: Callable[[int, int], None]) -> None:
         """Fills in `findings`, and replaces the studio's last result without committing that."""
         setup, visits = setup_of(session), visits_on_record(raw(session), job.studio_id)
-        unused, reached = unused_recipes(setup), {}
+        unused, offer, reached = unused_recipes(setup), intro_offer_of(session), {}
         for done, recipe in enumerate(unused):
 
             def between_sets(done: int = done) -> Connection:
                 report(done, len(unused))
                 return raw(session)
 
-            period, own = period_for(recipe, visits, self.as_of), setup_for(recipe, setup.definitions)
+            period, own = period_for(recipe, visits, self.as_of), setup_for(recipe, setup.definitions, offer)
             if period and own and not lacks_scores(raw(session), own):
                 found = backtest_recipe(raw(session), recipe, own, period, between_sets)
                 self.findings[recipe.key], reached[recipe.key] = found

@@ -12,8 +12,9 @@ from sqlalchemy.orm import Session
 
 from engine.conditions.syntax import comparisons_in
 from engine.content.layouts import layouts
-from engine.models import Definitions, Json, Segment
+from engine.models import Definitions, IntroOffer, Json, Segment
 from engine.workflows.document import walk
+from engine.workflows.recipes.intro_words import intro_offer_of, with_own_words
 from engine.workflows.setup import definitions_of
 from engine.workflows.setup_changes import changing_setup
 
@@ -74,15 +75,20 @@ def recipes() -> dict[str, Recipe]:
 
 
 def prepare_recipe(session: Session, recipe: Recipe, now: datetime) -> Json:
-    """Adds the recipe's segments to the studio, and returns its document with one of the studio's locations."""
+    """Adds the recipe's segments to the studio, and returns its document, fitted to the studio."""
     definitions = definitions_of(session)
     if missing := recipe.segments.keys() - definitions.segments.keys():
         with changing_setup(session, now):
             session.add_all(Segment(key=key, **recipe.segments[key]) for key in missing)
-    return with_own_location(recipe.designed_document(), definitions)
+    return fitted_to_studio(recipe.designed_document(), definitions, intro_offer_of(session))
 
 
-def with_own_location(document: Json, definitions: Definitions) -> Json:
+def fitted_to_studio(document: Json, definitions: Definitions, offer: IntroOffer) -> Json:
+    """Returns a copy with the studio's own location, and its own words for the intro offer."""
+    return _with_own_location(with_own_words(document, offer), definitions)
+
+
+def _with_own_location(document: Json, definitions: Definitions) -> Json:
     """Returns a copy that measures distances from one of the studio's locations, if any is on the map."""
     document = deepcopy(document)
     located = [location.name for location in definitions.locations.values() if location.latitude is not None]

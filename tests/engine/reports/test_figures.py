@@ -23,9 +23,10 @@ from engine.models import (
     scope_to,
 )
 from engine.reports.figures import progress
-from engine.reports.figures.intro_offer import WORDS, names_with
+from engine.reports.figures.intro_offer import names_with
 from engine.reports.figures.storing import OLDEST, figures_of, recount, studios_to_recount
 from engine.services.erasure import erase_member
+from engine.workflows.recipes.intro_words import WORDS
 from tests.support.desk import words
 from tests.support.groups import exported
 from tests.support.locations import downtown_staff
@@ -241,7 +242,9 @@ def test_missing_records_make_nobody_a_loss(session, studio, owner):
     figures = figures_of(session)
     assert [cell and cell.count for cell in figures.cohorts[0].came] == [1, 0, None, None, 0, 0, 0, None]
     assert figures.trend[0].day >= mended + 29 * DAY
-    assert "No visit has been recorded since Oct 1, 2026" in words(owner.page("/"))
+    assert (figures.active.count, figures.lost.count, figures.trend[-1].day) == (2, 0, stopped)
+    home = words(owner.page("/"))
+    assert "No visit has been recorded since Oct 1, 2026" in home and "As of Oct 1, 2026" in home
 
 
 def test_the_owner_says_what_the_intro_offer_is(session, studio, owner, api):

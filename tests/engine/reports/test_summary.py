@@ -10,8 +10,10 @@ from sqlalchemy.orm import Session
 
 from engine.core import DAY
 from engine.models import SystemEmail, Teammate, scope_to
-from engine.reports.figures.storing import recount
+from engine.reports.figures.storing import figures_of, recount
+from engine.reports.summary.content import summary_of
 from engine.reports.summary.sending import send_summaries, studios_to_summarise
+from engine.reports.summary.writing import summary_text
 from engine.services.definitions import save_studio
 from tests.engine.reports.test_figures import ZONE, Story, keeper, store
 from tests.support.admin import join
@@ -123,3 +125,16 @@ def test_each_owner_turns_off_their_own(app, session, studio, owner, configure):
     configure(smtp_url=None)
     assert len(tick(session, studio, SEVEN + 14 * DAY)) == 4
     assert "It cannot be sent until" in words(owner.page("/monday-email"))
+
+
+def test_visits_that_stop_are_not_reported_as_a_fall(session, studio):
+    def text_after(weeks):
+        recount(session, now := SEVEN + 7 * weeks * DAY)
+        return summary_text(summary_of(session, figures_of(session), now))
+
+    store(session, studio, [Story("Xia", date(2020, 1, 1), [MONDAY + DAY])])
+    assert "Members who came: 1 (Visits are on record up to Tuesday, November 3)" in text_after(1)
+    text = text_after(6)
+    assert "Members who came: – " in text and "fewer" not in text and "All is well" not in text
+    assert "Active members: 4 (Came in the 30 days to Nov" in text
+    assert "No visit has been recorded since Nov" in text

@@ -195,3 +195,12 @@ def test_from_the_page_to_the_members_and_a_draft(importer, session, owner, staf
     assert "Open your draft" in owner.page("/workflows/-/suggestions").text
     importer.publish(recipes()["first-class"].document | {"name": "Newcomers"}, "newcomers")
     assert "first-timer" not in owner.page("/workflows/-/suggestions").select_one("ol.suggestions").text
+
+
+@pytest.mark.usefixtures("few_recipes")
+def test_a_file_without_booking_times_still_shows_who_never_came_back(importer, session):
+    visits = [("ana", 20), *(("regular", days) for days in range(0, 200, 10))]
+    rows = (f"{name}@example.com,{(TODAY - days * DAY).isoformat()},attended" for name, days in visits)
+    importer.load("bookings", "\n".join(["email,starts at,status", *rows]))
+    search_now(session, utcnow())
+    assert found(session)["first-class"].overlooked == 1

@@ -1,7 +1,7 @@
 import pytest
 
 from engine.core import utcnow
-from engine.models import Location
+from engine.models import IntroOffer, Location
 from engine.services.publishing import publish
 from engine.simulation.scenarios.simulation import simulate
 from engine.workflows.drafts import save_document, validate_document
@@ -32,3 +32,22 @@ def test_every_recipe_can_be_published_and_read_in_a_studio_with_a_location(sess
         assert all(
             place.sentence for place in validate_document(document, recipe.key, definitions_of(session)).steps
         )
+
+
+@pytest.mark.parametrize(
+    ("own", "offer", "bought", "ends"),
+    [
+        (None, "New client special", "Monthly autopay", ["completed"]),
+        ((["first flight"], ["club"]), "First Flight", "Sky Club", ["completed"]),
+        ((["first flight"], []), "First Flight", "Class pack", ["completed"]),
+        ((["first flight"], ["club"]), "Intro to handstands", "Sky Club", []),
+    ],
+)
+def test_the_intro_recipe_knows_purchases_by_the_studios_words(importer, session, own, offer, bought, ends):
+    if own:
+        session.add(IntroOffer(words=own[0], conversion_words=own[1], days=60))
+    importer.publish(prepare_recipe(session, recipes()["intro-offer"], utcnow()))
+    for name in (offer, bought):
+        order = {"id": name, "total": 39, "purchase_type": name}
+        importer.send({"type": "order.completed", "member": {"id": "ana"}, "order": order})
+    assert importer.rows("journeys", "status") == ends

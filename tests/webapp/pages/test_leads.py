@@ -106,3 +106,10 @@ def test_finishing_the_task_on_a_phone_makes_the_lead_contacted(funnel, staff, o
     page.get_by_role("link", name="By source").click()
     expect(page.get_by_text("50%")).to_be_visible()
     assert_accessible(page)
+
+
+def test_a_regular_who_was_entered_lately_is_no_lead(importer, api):
+    importer.send(*(event("member.created", person(name)) for name in ("ana", "ben")))
+    rows = (f"{name},{(utcnow() - timedelta(days)).isoformat()}" for name, days in (("ana", 2), ("ben", 400)))
+    importer.load("bookings", "\n".join(["member id,checked in at", *rows]))
+    assert [one["id"] for one in api("GET /leads")["items"]] == ["ana"]

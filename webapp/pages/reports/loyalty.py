@@ -7,8 +7,9 @@ from flask.typing import ResponseReturnValue
 from wtforms import IntegerField, TextAreaField
 from wtforms.validators import InputRequired
 
-from engine.reports.figures.intro_offer import intro_offer_of, save_intro_offer
+from engine.reports.figures.intro_offer import save_intro_offer
 from engine.reports.figures.storing import figures_of
+from engine.workflows.recipes.intro_words import intro_offer_of
 from webapp import access
 from webapp.extensions import session
 from webapp.forms import Form, text_field

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from engine.content.layout import PREVIEW_POLICY
 from engine.core import utcnow
-from engine.models import Teammate, get_row
+from engine.models import Member, Teammate, count_rows, get_row, matching
 from engine.reports.figures.storing import figures_of
 from engine.reports.summary.content import summary_of
 from engine.reports.summary.sending import SEND_AT, set_summary
@@ -26,6 +26,7 @@ def show() -> str:
         is_on=get_row(session(), Teammate, user_id=g.user.id).gets_summary,
         send_at=SEND_AT,
         has_mail_server=has_mail_server(),
+        has_members=count_rows(session(), matching(Member), 1),
         has_figures=figures_of(session()) is not None,
     )
 
