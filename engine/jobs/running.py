@@ -15,6 +15,7 @@ from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from engine.core import MAYBE_OUTAGE, Conflict, Invalid, is_outage, utcnow
+from engine.core.disk import is_out_of_space
 from engine.jobs import lifecycle
 from engine.jobs.kinds import JobKind
 from engine.models import Job, scope_to
@@ -40,7 +41,11 @@ def run_job(session: Session, kind: type[JobKind], job: Job) -> None:
         end_attempt(session, kind, job, "failed", str(refusal))
     except Exception as error:
         log.exception("The %s job %s failed", kind.name, job.id)
-        if is_outage(error):
+        if is_out_of_space(error) and job.attempts >= kind.most_attempts:
+            reason = f"The {kind.name} stopped because the server’s disk is full. {kind.after_interruption}"
+            session.invalidate()
+            end_attempt(session, kind, job, "failed", reason.strip())
+        elif is_outage(error):
             note_interruption(session, kind, job)
         else:
             session.rollback()

@@ -11,12 +11,14 @@ import psycopg
 import pytest
 from click.testing import CliRunner
 
-from engine.core import OperatorError
+from engine.core import OperatorError, utcnow
 from engine.core.disk import is_out_of_space
 from engine.core.settings import settings
 from engine.operations.archive import write_backup
 from engine.operations.servers.redis import PrivateRedis
+from engine.services.exports import Export, start_export
 from tests.support.installation import free_port, wait_until
+from tests.support.jobs import run_jobs
 from webapp.cli import main
 
 
@@ -71,6 +73,14 @@ def test_a_server_whose_process_id_cannot_be_saved_is_not_left_running(monkeypat
     with pytest.raises(OSError, match="No space"), (server := PrivateRedis(tmp_path)).running():
         pass
     assert not server.alive()
+
+
+def test_a_job_that_finds_no_room_at_any_attempt_says_why(session, studio, monkeypatch):
+    monkeypatch.setattr(Export, "run", no_space)
+    job = start_export(session, Export("members", {}), "Ana", utcnow())
+    run_jobs(session)
+    assert (job.status, job.attempts) == ("failed", Export.most_attempts)
+    assert job.error == "The export stopped because the server’s disk is full. Run it again."
 
 
 def test_a_lost_database_is_blamed_on_the_disk_only_while_that_is_full(disk):
