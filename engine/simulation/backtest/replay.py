@@ -152,7 +152,7 @@ class Replay(MemberState):
         """Returns when the next timer fires or the next held message may go."""
         due = next_timer(self)
         if queued := self._queued():
-            return min(filter(None, [due, *(message.send_at for message in queued)]))
+            return min(filter(None, [due, *(message.send_at for message in queued)]), default=None)
         return due
 
     def _queued(self) -> list[Message]:

@@ -9,6 +9,7 @@ from werkzeug.serving import make_server
 
 from engine.content.links import confirmation_url
 from engine.models import Consent, Event, Location, Member, Signup, StaffTask
+from tasks.kept_emails import release_kept_emails
 from tests.support.admin import assert_accessible, parsed
 from tests.support.campaigns import enter_audiences
 from tests.support.desk import words
@@ -58,6 +59,18 @@ def test_the_lead_task_and_text_come_at_once_and_marketing_email_on_confirming(
     confirm()
     assert messages(importer, (24, 32, 40, 48)) == [("sms", "sent"), ("email", "sent")]
     assert len(desk.all(StaffTask)) == len(desk.all(Event, type="form.submitted")) == 1
+
+
+def test_a_task_after_the_email_is_made_at_once_live_and_in_a_trial(sign_up, desk, importer, owner):
+    desk.publish(flow("form.submitted", email("Welcome"), {"type": "staff_task", "text": "Ring"}, sms("Hi")))
+    confirm = sign_up(WITH_TEXTS)
+    lead = desk.member(None)
+    assert len(desk.all(StaffTask, text="Ring")) == 1
+    for path in (f"/members/{lead.id}", f"/workflows/main/try?member={lead.id}"):
+        assert "Kept this email until they confirm" in words(owner.page(path))
+    confirm()
+    release_kept_emails.fn()
+    assert messages(importer, [0])[0] == ("email", "sent")
 
 
 def test_a_lead_who_never_confirms_gets_no_marketing_email(sign_up, desk, importer, api):
