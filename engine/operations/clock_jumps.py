@@ -51,7 +51,9 @@ _STAMP_IS_AHEAD = (
 _MOVED_STAMPS = f"""stamps = stamps || coalesce((
     SELECT jsonb_object_agg(key, value::numeric + extract(epoch FROM %(jump)s)) FROM {_STAMPS}
     WHERE {_STAMP_IS_AHEAD}), '{{}}')"""
-_HAS_STAMP_AHEAD = f"EXISTS (SELECT FROM {_STAMPS} WHERE {_STAMP_IS_AHEAD})"
+# As a path, since it is tried on every member and record.
+_HAS_STAMP_AHEAD = """stamps @? (SELECT concat(
+    'strict $.* ? (@ >= ', extract(epoch FROM %(after)s), ' && @ <= ', extract(epoch FROM %(until)s), ')')::jsonpath)"""
 # An input or a status goes back no further than the one before it, which may be too old to be moved.
 _MOVE_INPUTS = f"""
     WITH moved AS (

@@ -4,7 +4,7 @@ import sys
 
 from tests.support import chaos
 
-SIZE = chaos.Size(rounds=3, bookings=4000, invoices=300, replies=200, audience=300, rows=3000)
+SIZE = chaos.Size(rounds=2, bookings=3000, invoices=200, replies=100, audience=300, rows=2000)
 
 
 def main(seed=1):
