@@ -53,6 +53,8 @@ def describe_condition(condition: Json, scope: Scope, *, nested: bool = False) -
     """Describes a condition that has been checked."""
     if "field" in condition:
         return _describe_comparison(condition, scope, negated=False)
+    if words := _describe_any_contained(condition.get("not", condition), scope, negated="not" in condition):
+        return f"({words})" if nested else words
     if "not" in condition:
         if "field" in condition["not"]:
             return _describe_comparison(condition["not"], scope, negated=True)
@@ -60,6 +62,18 @@ def describe_condition(condition: Json, scope: Scope, *, nested: bool = False) -
     [(joiner, parts)] = condition.items()
     words = f" {joiner} ".join(describe_condition(part, scope, nested=True) for part in parts)
     return f"({words})" if nested and len(parts) > 1 else words
+
+
+def _describe_any_contained(condition: Json, scope: Scope, *, negated: bool) -> str | None:
+    """Names the field once, if the condition only seeks one of several words in it."""
+    parts = condition.get("or", ())
+    if len(parts) < 2 or any(
+        part != parts[0] | {"operator": "contains", "value": part.get("value")} for part in parts
+    ):
+        return None
+    *first, last = (f"“{part['value']}”" for part in parts)
+    opening = _describe_comparison(parts[0], scope, negated=negated)
+    return f"{', '.join([opening, *first[1:]])} or {last}"
 
 
 def _describe_comparison(raw: Json, scope: Scope, *, negated: bool) -> str:

@@ -24,16 +24,22 @@ _LONGEST_WITHOUT_VISITS, _LONGEST_WITHOUT_PURCHASES = 21 * DAY, 45 * DAY
 VISITS = """
     SELECT coalesce(checked_in_at, starts_at) AS at FROM bookings
     WHERE (member_id, studio_id) = (m.id, m.studio_id) AND state = 'attended'"""
+# One sale often arrives as both an order and a pack or a membership, under different names.
+SAME_SALE = "interval '10 minutes'"
+# Only an order shows a refund.
+_NOT_REFUNDED = f"""(
+    SELECT bool_and(state = 'refunded') FROM orders WHERE (member_id, studio_id) = (m.id, m.studio_id)
+    AND paid_at BETWEEN {{0}} - {SAME_SALE} AND {{0}} + {SAME_SALE}) IS NOT TRUE"""
 # `is_plan` is true of a membership, and of a pack for more than one class.
-PURCHASES = """
+PURCHASES = f"""
     SELECT paid_at AS at, purchase_type AS name, false AS is_plan, total IS DISTINCT FROM 0 AS is_paid
     FROM orders WHERE (member_id, studio_id) = (m.id, m.studio_id) AND state = 'completed'
     UNION ALL
     SELECT purchased_at, name, credits IS DISTINCT FROM 1, true
-    FROM packages WHERE (member_id, studio_id) = (m.id, m.studio_id)
+    FROM packages WHERE (member_id, studio_id) = (m.id, m.studio_id) AND {_NOT_REFUNDED.format("purchased_at")}
     UNION ALL
     SELECT started_at, name, true, true
-    FROM memberships WHERE (member_id, studio_id) = (m.id, m.studio_id)"""
+    FROM memberships WHERE (member_id, studio_id) = (m.id, m.studio_id) AND {_NOT_REFUNDED.format("started_at")}"""
 _DAYS = """
     SELECT (at AT TIME ZONE %(zone)s)::date, {name}, count(*) FROM members m, LATERAL ({records}) r
     WHERE m.studio_id = %(studio)s AND at <= %(now)s GROUP BY 1, 2"""

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from engine.core import raw
 from engine.models import IntroOffer, MemberProgress, Studio
-from engine.reports.figures.coverage import PURCHASES, VISITS, RecordedHistory
+from engine.reports.figures.coverage import PURCHASES, SAME_SALE, VISITS, RecordedHistory
 from engine.reports.figures.intro_offer import names_with
 
 MONTHS = 12  # that the figures go back, before this one
@@ -60,9 +60,9 @@ _UPDATE = f"""
             FROM (SELECT DISTINCT {_day("at")} AS day FROM ({VISITS}) v WHERE at IS NULL OR at <= %(now)s) d) visits,
         LATERAL (
             SELECT {_day("min(at)")} AS first_purchase_on, {_day("min(intro_at)")} AS intro_on,
-                   {_day("min(at) FILTER (WHERE is_regular AND at > intro_at + %(same_sale)s::interval)")}
+                   {_day(f"min(at) FILTER (WHERE is_regular AND at > intro_at + {SAME_SALE})")}
                        AS converted_on,
-                   bool_or(is_regular AND coalesce(at < intro_at - %(same_sale)s::interval, true)) AS had_plan
+                   bool_or(is_regular AND coalesce(at < intro_at - {SAME_SALE}, true)) AS had_plan
             FROM (SELECT at, min(at) FILTER (WHERE is_intro) OVER () AS intro_at,
                          NOT is_intro AND (is_plan OR is_paid AND name = ANY(%(regular)s::text[])) IS TRUE AS is_regular
                   FROM ({PURCHASES}) p, LATERAL (SELECT (name = ANY(%(intro)s::text[])) IS TRUE) i(is_intro)
@@ -102,8 +102,6 @@ def update_progress(
         "days": offer.days,
         "intro": names_with(offer.words, history.purchase_names),
         "regular": names_with(offer.conversion_words, history.purchase_names),
-        # One sale often arrives as both an order and a pack, under different names.
-        "same_sale": "10 minutes",
         "after": UUID(int=0),
     }
     for name, coverage in (("visits", history.visits), ("purchases", history.purchases)):

@@ -186,7 +186,12 @@ def test_a_mistaken_count_in_text_is_explained(session, studio, count, cause):
 def test_conditions_read_as_plain_words(session, studio):
     scope = Scope(definitions := definitions_of(session))
     unanswered = compare("last_task.outcome", "in", ["no_answer", "left_message"])
+    any_word = {"or": [compare("member.favourite_class", "contains", word) for word in "abc"]}
+    mixed = {"or": [any_word["or"][0], compare("member.favourite_instructor", "contains", "b")]}
     for condition, words in [
+        (any_word, "favourite class contains “a”, “b” or “c”"),
+        ({"not": any_word}, "favourite class does not contain “a”, “b” or “c”"),
+        (mixed, "contains “a” or favourite instructor contains “b”"),
         (compare("upcoming_bookings.count", "eq", 0, within={"days": 7}), "bookings in the next 7 days is 0"),
         (compare("packages.count", "gt", 0, name="Ten"), "active packs named “Ten” is more than 0"),
         (unanswered, "is one of “No answer” or “Left a message”"),

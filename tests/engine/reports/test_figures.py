@@ -313,3 +313,15 @@ def test_a_recount_neither_waits_for_a_member_nor_keeps_an_erased_one(session, s
     session.commit()
     assert [one["id"] for one in api(f"GET /groups/active/members?on={TODAY}")["items"]] == ["ben"]
     assert "ana" not in str(session.scalar(select(StoredFigures.data)))
+
+
+def test_a_pack_whose_order_was_refunded_is_no_conversion(session, studio, importer):
+    day = BEGAN + 100 * DAY
+    store(
+        session, studio, [keeper(), *(Story(name, day, [day], [(day, "Intro")]) for name in ("ana", "ben"))]
+    )
+    at = evening(day + 9 * DAY).isoformat()
+    importer.load("orders", f"member id,total,paid at,state\nana,90,{at},refunded\nben,90,{at},paid")
+    importer.load("packages", f"member id,name,credits,purchased at\nana,Ten,10,{at}\nben,Ten,10,{at}")
+    recount(session, NOW)
+    assert (figures_of(session).intro.yes.count, figures_of(session).intro.no.count) == (1, 1)
