@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
+from itertools import compress
 from threading import Thread
 from time import sleep, time
 
@@ -30,11 +31,12 @@ def heartbeat() -> None:
     redis = redis_client()
     redis.set(_ALIVE, 1, ex=15)
     _send_next_beat()
-    for name in broker.get_declared_actors():
-        seconds = (actor := broker.get_actor(name)).options.get("every")
+    actors, marks = [actor for actor in broker.actors.values() if "every" in actor.options], redis.pipeline()
+    for actor in actors:
         # A little short, so that an actor as frequent as the beat runs at each one.
-        if seconds and redis.set(f"periodic:{name}", 1, nx=True, px=seconds * 1000 - 500):
-            actor.send()
+        marks.set(f"periodic:{actor.actor_name}", 1, nx=True, px=actor.options["every"] * 1000 - 500)
+    for actor in compress(actors, marks.execute()):
+        actor.send()
 
 
 def _send_next_beat() -> None:

@@ -96,11 +96,15 @@ def _wake_after_commit(session: Session) -> None:
         _schedule(actor, dict.fromkeys(session.info.pop("wake", ()), utcnow()))
 
 
+def _pacer_of(actor: Actor[..., None], *args: str) -> Pacer:
+    return _pacers.setdefault((actor.actor_name, *args), Pacer())
+
+
 def _run_paced(actor: Actor[..., None], batch: Callable[..., bool], *args: str) -> None:
     """Works off a backlog, but gives up the thread after each batch if no other is free for what else comes."""
     if journeys_wait():
         return
-    pacer = _pacers.setdefault((actor.actor_name, *args), Pacer())
+    pacer = _pacer_of(actor, *args)
     call_others, redis = partial(actor.send, *args), redis_client()
     # Set while a worker that is not sending runs these batches.
     free = f"free:{actor.actor_name}:{list(args)}"
@@ -130,6 +134,7 @@ def _run_shared_batch(actor: Actor[[], None]) -> bool:
             for studio_id in alone:
                 dispatch.send(str(studio_id))
             _arm(raw(session), [one for one in studio_ids if one not in alone], at_once=bool(members))
+        _pacer_of(actor).note_size(members)
     return len(studio_ids) == MOST_STUDIOS
 
 
@@ -138,6 +143,7 @@ def _run_batch(studio_id: str) -> bool:
     with session_for(studio_id) as session:
         members = engine.dispatch(session, utcnow, on_full=partial(dispatch.send, studio_id))
         _arm(raw(session), [UUID(studio_id)], at_once=bool(members))
+    _pacer_of(dispatch, studio_id).note_size(members)
     return members == BATCH_SIZE
 
 

@@ -52,12 +52,14 @@ def test_batches_are_spaced_only_in_a_stream(monkeypatch):
     monkeypatch.setattr(pacing, "sleep", lambda seconds: clock.append(clock.pop() + seconds))
     pacer = Pacer()
 
-    def waits(gaps):
+    def waits(gaps, members=1):
         for gap in gaps:
             asked = clock[0] = clock[0] + gap
-            pacer.run(lambda: False, pytest.fail)
+            pacer.run(lambda: pacer.note_size(members), pytest.fail)
             yield round(clock[0] - asked, 3)
 
     assert set(waits([0.23, 0.02] * 20)) == {0}  # an event, then its message's outcome
     assert list(waits([1] + [0] * 7)) == [0] * 5 + [0.12] * 3
     assert list(waits([1, 0])) == [0, 0]
+    assert list(waits([1, 0, 0], members=30)) == [0, 0.25, 0.25]
+    assert list(waits([1, 0, 0], members=900)) == [0, 0, 0]  # the end of a backlog
