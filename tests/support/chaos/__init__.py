@@ -6,6 +6,7 @@ What is expected is worked out from what the clients sent, and compared with wha
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import cycle
 from random import Random
 
 from tests.support.chaos.bookings import Bookings
@@ -39,7 +40,7 @@ def run(size, seed):
     with World() as world, ThreadPoolExecutor(40) as pool:
         try:
             kinds = _set_up(world, pool, size)
-            _break_things(world, pool, kinds, in_random_order(size.rounds, random), random, report)
+            _break_things(world, pool, kinds, size.rounds, random, report)
             world.wait_until_finished()
         finally:
             world.is_over.set()
@@ -49,35 +50,38 @@ def run(size, seed):
 
 
 def _set_up(world, pool, size):
-    # The backfill comes first, since its process takes a while to start.
+    (backfills := Backfills(world)).start()  # first, since its process takes a while to start
     kinds = [
-        Backfills(world),
         Campaigns(world, size.audience),
         Bookings(world, size.bookings),
         Payments(world, size.invoices),
         Replies(world, size.replies),
-        Jobs(world, size.audience, size.rows),
     ]
-    list(pool.map(lambda studio: [kind.set_up(studio) for kind in kinds[1:-1]], world.studios))
+    list(pool.map(lambda studio: [kind.set_up(studio) for kind in kinds], world.studios))
     world.wait_until_finished(with_jobs=False)
-    return kinds
+    return [backfills, *kinds, Jobs(world, size.audience, size.rows)]
 
 
-def _break_things(world, pool, kinds, names, random, report):
+def _break_things(world, pool, kinds, rounds, random, report):
     backfills, campaigns, *feeds, jobs = kinds
-    faults = Faults(world, backfills, campaigns, jobs, random)
-    running = [pool.submit(feed.run, studio, len(names)) for feed in feeds for studio in world.studios]
+    faults, begun = Faults(world, backfills, campaigns, jobs, random), []
+    fed = [pool.submit(feed.run, studio, rounds * len(FAULTS)) for feed in feeds for studio in world.studios]
 
-    def begin_work(number):
+    def begin_work(studio):
+        begun.extend(pool.submit(work, studio, world.faults) for work in (campaigns.send, *jobs.each_kind))
         world.faults += 1
-        studio = world.studios[number % len(world.studios)]
-        running.extend(pool.submit(work, studio, number) for work in (campaigns.send, *jobs.each_kind))
 
     try:
-        for number, name in enumerate(names):
-            report.recoveries.append((name, faults.strike(name, number, partial(begin_work, number))))
+        for number in range(rounds):
+            if number:
+                backfills.start()
+            # A stalled import holds up its studio's campaigns, so it goes to the first, whose are not held.
+            for name, studio in zip(in_random_order(random), cycle(world.studios)):
+                report.recoveries.append((name, faults.strike(name, partial(begin_work, studio))))
+            backfills.finish()
+            for one in begun:
+                one.result()
     finally:
         faults.thaw()
-    for one in running:
+    for one in fed:
         one.result()
-    backfills.finish()

@@ -86,10 +86,10 @@ class Campaigns:
         query = "SELECT id FROM messages WHERE status = 'sending' AND will_be_reported AND id = ANY(%s)"
         provider.answering.clear()
         first, rounds = len(provider.accepted), 0
-        self._send(studio, f"news-{number}")
+        self._send(studio, key := f"news-{number}")
 
         def in_flight():
-            nonlocal first, rounds
+            nonlocal first, rounds, key
             found = self.world.sql(query, [one.message_id for one in provider.accepted[first:]])
             if len(found) > MOST_IN_FLIGHT or (found and rounds >= _MOST_ROUNDS):
                 return [id for (id,) in found]
@@ -97,6 +97,8 @@ class Campaigns:
                 waiting, provider.answering = provider.answering, Event()
                 first, rounds = len(provider.accepted), rounds + 1
                 waiting.set()
+            elif self.world.call(studio, "GET", f"/campaigns/{key}")["status"] == "sent":
+                self._send(studio, key := f"{key}-again")  # it was all answered before any was caught
             return None
 
         return self.world.wait_until(in_flight, pause=provider.seconds + 0.15)

@@ -11,18 +11,17 @@ from tests.support import shifted_clock
 from tests.support.chaos.bookings import probe
 
 _FREEZE_SECONDS, _HOUR = 12, 3600
+# A minute on a wrong clock counts as downtime, which would postpone the run's deadlines by a quarter of an hour.
+_MOST_SECONDS_AHEAD = 35
 _IN_ANY_ORDER = ("kill_worker", "freeze_worker", "kill_web", "restart_postgres", "lose_redis", "drop_smtp")
 _CLOCK = ("clock_forward", "clock_back") if shifted_clock.IS_POSSIBLE else ()
 FAULTS = ("kill_all_workers", *_IN_ANY_ORDER, *_CLOCK)
 
 
-def in_random_order(rounds, random):
-    """The clock is put right at the end of each round, since a jump forward postpones deadlines by 15 minutes."""
-    names = []
-    for _ in range(rounds):
-        middle = random.sample(_IN_ANY_ORDER, len(_IN_ANY_ORDER))
-        names += ["kill_all_workers", *middle[:-3], *_CLOCK[:1], *middle[-3:], *_CLOCK[1:]]
-    return names
+def in_random_order(random):
+    """One round. The clock is put right at its end, since a jump forward postpones deadlines by 15 minutes."""
+    middle = random.sample(_IN_ANY_ORDER, len(_IN_ANY_ORDER))
+    return ["kill_all_workers", *middle[:-3], *_CLOCK[:1], *middle[-3:], *_CLOCK[1:]]
 
 
 class Faults:
@@ -30,7 +29,7 @@ class Faults:
         self.world, self.backfills, self.campaigns, self.jobs = world, backfills, campaigns, jobs
         self.random, self._thaw = random, None
 
-    def strike(self, name, number, begin_work):
+    def strike(self, name, begin_work):
         """Begins more work, breaks something, and returns the seconds until work has resumed in every studio."""
         if name == "kill_all_workers":
             self._kill_all_workers_in_mid_work(begin_work)
@@ -38,7 +37,7 @@ class Faults:
             begin_work()
             time.sleep(self.random.uniform(0.1, 0.6))
             getattr(self, name)()
-        started = time.monotonic()
+        started, number = time.monotonic(), self.world.faults
         for studio in self.world.studios:
             probe(self.world, studio, number)
         self.world.wait_until(lambda: self._has_resumed(number), pause=0.15)
@@ -96,8 +95,12 @@ class Faults:
 
     def clock_forward(self):
         self._set_clock(_HOUR)
+        self._correction = Timer(_MOST_SECONDS_AHEAD, self.world.clock.set, [0])
+        self.world.callback(self._correction.cancel)
+        self._correction.start()
 
     def clock_back(self):
+        self._correction.cancel()
         self._set_clock(0)
 
     def _set_clock(self, seconds):

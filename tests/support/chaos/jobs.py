@@ -148,15 +148,14 @@ class Backfills:
             self.orders.append((customer["email"], Decimal(number + 1)))
         self._answer, stripe.answer, stripe.handle_error = stripe.answer, self._answer_late, lambda *_: None
         world.callback(self._may_go_on.set)
-        self._start()
 
     def _answer_late(self, path, query, authorization):
-        if path == "invoices" and "starting_after" in query and not self._is_halfway.is_set():
+        if path == "invoices" and "starting_after" in query and not self._may_go_on.is_set():
             self._is_halfway.set()
             self._may_go_on.wait()
         return self._answer(path, query, authorization)
 
-    def _start(self):
+    def start(self):
         self._may_go_on.clear()
         self._is_halfway.clear()
         self.studios.append(studio := self.world.add_studio(f"history-{next(self._numbers)}"))
@@ -172,9 +171,6 @@ class Backfills:
 
     @contextmanager
     def held_halfway(self):
-        if self._may_go_on.is_set():
-            self.finish()
-            self._start()
         self.world.wait_until(self._is_halfway.is_set)
         yield
         self._may_go_on.set()
