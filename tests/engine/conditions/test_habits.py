@@ -300,7 +300,8 @@ def test_a_backtest_counts_imported_no_shows_and_late_cancels(session, importer)
 
 
 def test_the_api_gives_the_habits_of_an_imported_member(api, importer):
-    rows = "".join(f"ana,Spin,Mia,{(utcnow() - ago * DAY).isoformat()},attended\n" for ago in range(1, 90, 7))
+    noon = utcnow().astimezone(ZONE).replace(hour=12)  # near midnight, a change of clocks would move a day
+    rows = "".join(f"ana,Spin,Mia,{(noon - ago * DAY).isoformat()},attended\n" for ago in range(1, 90, 7))
     importer.load("members", "id,email\nana,ana@example.com\n")
     importer.load("bookings", f"member id,class,instructor,start,status\n{rows}")
     [listed] = api("GET /members")["items"]

@@ -60,6 +60,12 @@ class WithLeads(Simulation):
             tend_kept_emails(self.session, self.time.now)
 
 
+@pytest.fixture(autouse=True)
+def only_confirming_counts(monkeypatch):
+    """Members in a scenario have ids, with which any event would stand in for a confirmation."""
+    monkeypatch.setattr("engine.journeys.applying.stop_awaiting_confirmation", lambda *_: False)
+
+
 @pytest.fixture
 def follow(session):
     """Plays a workflow for a lead who signs up on the 1st, and whose link works until the 8th."""

@@ -1,5 +1,5 @@
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 
 from engine.connectors import backfill, history
 from engine.connectors.mindbody import api
@@ -72,7 +72,10 @@ def test_history_loads_whole_starts_no_journey_and_is_the_same_after_a_second_ru
     assert set(mindbody.records("booking", "class_name", "instructor", "location")) == {
         ("Spin", "Kim Lee", "Riverside")
     }
-    assert link.context.calls_today == mindbody.server.calls.total() - 1  # trying the password is not counted
+    # Summed over the days, as a check may come after midnight.
+    counted = text("SELECT sum(calls) FROM call_counts WHERE studio_id = :studio")
+    calls = mindbody.session.scalar(counted, {"studio": ben.studio_id})
+    assert calls == mindbody.server.calls.total() - 1  # trying the password is not counted
 
 
 @pytest.mark.parametrize("with_ids", [True, False])

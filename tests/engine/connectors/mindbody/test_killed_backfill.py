@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from engine.connectors.backfill import Backfill, start_backfill
+from engine.connectors.backfill import Backfill, last_backfill, start_backfill
 from engine.core.settings import settings
 from engine.jobs.process import run_in_process
 from tests.support.jobs import claim, drop_other_jobs, run_jobs
@@ -26,7 +26,7 @@ def test_a_backfill_whose_process_is_killed_goes_on_from_its_last_page(mindbody,
     monkeypatch.setenv("DATABASE_URL", session.get_bind().url.render_as_string(hide_password=False))
     monkeypatch.setenv("MINDBODY_URL", server.url)
     monkeypatch.setenv("SECRET_KEY", settings().secret_key)
-    job = start_backfill(session, link.row, "Test")
+    start_backfill(session, link.row, "Test")
     drop_other_jobs(session)
     with ThreadPoolExecutor() as threads:
         others = set(psutil.Process().children())
@@ -39,5 +39,6 @@ def test_a_backfill_whose_process_is_killed_goes_on_from_its_last_page(mindbody,
     assert link.row.backfill_cursor["stage"] == "visits"
     run_jobs(session)
     link.work()
+    job = last_backfill(session, link.row)
     assert (job.status, job.attempts, server.calls["sale/sales"], len(link.members())) == ("done", 2, 1, 1)
     assert (mindbody.records("booking", "state"), mindbody.records("order", "total")) == (["attended"], [40])
