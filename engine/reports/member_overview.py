@@ -49,7 +49,7 @@ class MemberOverview:
     suppressed: dict[str, str]
     opted_out: set[tuple[str, str]]  # their addresses that have an opt-out, each with what that covers
     has_withdrawn_texts: bool
-    workflows: dict[UUID, Any]  # the key, name and status of each of the studio's
+    workflows: dict[UUID, Any]  # what lists show of each of the studio's
 
 
 def overview_of(session: Session, member: Member) -> MemberOverview:
@@ -60,7 +60,9 @@ def overview_of(session: Session, member: Member) -> MemberOverview:
     spent = select(func.coalesce(func.sum(Order.total), 0)).filter_by(member_id=member.id, state="completed")
     notes = select(Note).filter_by(member_id=member.id).order_by(Note.created_at.desc())
     tasks = select(StaffTask).filter_by(member_id=member.id, done_at=None).order_by(StaffTask.created_at)
-    workflows = select(Workflow.id, Workflow.key, Workflow.name, Workflow.status).order_by(Workflow.name)
+    workflows = select(
+        Workflow.id, Workflow.key, Workflow.name, Workflow.status, Workflow.created_at, Workflow.is_campaign
+    ).order_by(Workflow.name)
     addresses = [member.email, member.phone]
     with limited_to(session, None):  # an address may have been opted out by a member of another location
         opt_outs = standing_opt_outs(raw(session), member.studio_id, addresses)
