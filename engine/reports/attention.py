@@ -113,6 +113,7 @@ def checklist(session: Session, *, has_events: bool) -> dict[str, bool]:
     setup = setup_of(session)
     return {
         "details": bool(setup.definitions.studio.address),
+        "website": bool(setup.definitions.studio.website),
         "members": session.scalar(select(Member.id).limit(1)) is not None,
         "events": has_events or has_history(session),
         "email": setup.definitions.studio.preview_only or "email" not in channels_without_provider(session),

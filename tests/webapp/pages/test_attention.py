@@ -114,11 +114,14 @@ def test_the_log_shows_fates_and_refused_requests(desk, staff, session):
 def test_the_checklist_follows_the_set_up_and_is_not_for_staff(session, studio, desk, owner, staff):
     save_studio(session, studio, {"address": None}, utcnow())
     session.commit()
-    assert "0 of 5 done" in words(owner.page("/")) and "Set up" not in words(staff.page("/").main)
+    assert "0 of 6 done" in words(owner.page("/")) and "Set up" not in words(staff.page("/").main)
     desk.add()
     desk.publish(flow("member.created", email("Hello")))
     home = words(owner.page("/"))
-    assert "3 of 5 done" in home and "Emails are not reaching members" in home
+    assert "3 of 6 done" in home and "Emails are not reaching members" in home
+    save_studio(session, studio, {"website": "https://example.com/book"}, utcnow())
+    session.commit()
+    assert "Add your website (done)" in words(owner.page("/"))
 
 
 def feed(desk, moments, **more):

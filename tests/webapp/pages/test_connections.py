@@ -103,6 +103,7 @@ def test_a_sample_is_clicked_onto_an_event_and_replayed(page, app, session):
         expect(page.locator("#preview")).to_contain_text(shown)
     assert_accessible(page)
     page.get_by_role("button", name="Save the mapping").click()
+    expect(page.get_by_text("Press Replay to use it")).to_be_visible()
     page.get_by_role("region", name="Last notice").get_by_role("button", name="Replay").click()
     expect(page.get_by_text("Trying 1 notice again.")).to_be_visible()
     hook.work()

@@ -75,7 +75,8 @@ def test_an_email_stuck_for_seven_minutes(desk, session, studio, owner, sink, in
     sink.refusals.clear()
     deliver(session, clock=later(120))
     assert own_backlog(session, studio)[1] is None and "All is well" in words(owner.page("/attention").main)
-    assert "Connected" in words(owner.page("/settings/providers").main)
+    shown = words(owner.page("/settings/providers").main)
+    assert "Installation’s server" in shown and "Try later" not in shown
 
 
 def test_one_full_mailbox_among_working_ones_is_a_retry_and_no_outage(session, studio, owner, sink):

@@ -21,6 +21,7 @@ from engine.connectors.mappings import (
     targets_of,
     value_at,
 )
+from engine.connectors.notices import count_open
 from engine.connectors.saving import find_connection
 from engine.connectors.webhook import type_of
 from engine.core import Invalid, quoted, utcnow
@@ -147,7 +148,10 @@ def _edit(
             refusal = str(error)
         else:
             access.audit(f"Saved a mapping of {quoted(connection.name)}")
-            return done("Saved the mapping.", url_for("connections.show", connection_key=connection.key))
+            said = "Saved the mapping."
+            if count_open(session(), connection)["unmapped"]:
+                said += " Press Replay to use it on the notices that came before."
+            return done(said, url_for("connections.show", connection_key=connection.key))
     page = render_template(
         {"boxes": "connections/mapping_boxes.html", "preview": "connections/mapping_preview.html"}.get(
             part or "", "connections/mapping.html"

@@ -1,11 +1,11 @@
 """The list of connections, and one connection's health, history and address."""
 
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from flask import g, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from engine.channels.providers.hosts import is_on_the_internet
 from engine.connectors import saving
 from engine.connectors.backfill import Backfill, start_backfill
 from engine.connectors.notices import latest_notices
@@ -27,6 +27,11 @@ from webapp.responses import done
 blueprint = access.studio_blueprint("connections", __name__, "/connections")
 blueprint.add_app_template_global(CONNECTORS, "CONNECTORS")  # type: ignore[arg-type]
 blueprint.add_app_template_global(title_of, "event_title")
+
+
+@blueprint.app_template_global()
+def has_public_address() -> bool:
+    return is_on_the_internet(urlsplit(settings().public_url).hostname or "")
 
 
 @blueprint.app_template_global()
@@ -65,7 +70,6 @@ def show(connection_key: str) -> ResponseReturnValue:
         facts=connector.facts(saving.context_for(session(), connection, connector, now)) if connector else {},
         supplies=types_from(session(), connection),
         address=connection_url(g.studio.id, connection.address_id),
-        is_local=_is_local(settings().public_url),
         loaded=health.backfill and Backfill.of(health.backfill),
         active=active,
         about_bookings=[one for one in active if one.graph.settings.trigger.event == "booking.created"],
@@ -104,11 +108,3 @@ def answer(connection_key: str) -> ResponseReturnValue:
     saving.answer_question(session(), connection, request.form.get("answer", ""), utcnow())
     access.audit(f"Answered the question of the connection {quoted(connection.name)}")
     return done("Saved.", url_for(".show", connection_key=connection_key))
-
-
-def _is_local(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return not ip_address(host).is_global
-    except ValueError:
-        return "." not in host or host.endswith((".local", ".localhost"))
