@@ -18,7 +18,7 @@ def test_each_guarantee_names_a_real_test():
     assert cited <= written
 
 
-def test_links_lead_somewhere_and_the_readme_lists_every_page():
+def test_links_lead_somewhere_and_both_indexes_list_every_page():
     links = {
         page: {
             (page.parent / target).resolve()
@@ -28,3 +28,19 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
     }
     assert [str(target) for targets in links.values() for target in targets if not target.exists()] == []
     assert {page.resolve() for page in PAGES[1:]} <= links[PAGES[0]]
+    index = (CHECKOUT / "docs" / "README.md").resolve()
+    assert {page.resolve() for page in PAGES[1:]} - {index} <= links[CHECKOUT / "docs" / "README.md"]
+
+
+def test_links_to_sections_find_their_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = [
+        f"{page.name}: {target}#{anchor}"
+        for page in PAGES
+        for target, anchor in re.findall(r"\]\(([\w./-]+\.md)?#([\w-]+)\)", page.read_text())
+        if anchor not in anchors(page.parent / target if target else page)
+    ]
+    assert broken == []
