@@ -46,6 +46,7 @@ class Plan:
         definitions: Definitions,
         today: date,
         earlier: list[EarlierChoices],
+        overlooked_currency: str | None,
     ) -> None:
         """`earlier` are the choices in this kind's last imports, newest first."""
         self.kind, self.options, self.definitions, self.today = kind, options, definitions, today
@@ -83,7 +84,8 @@ class Plan:
         self.by_email: dict[str, bytearray] = defaultdict(bytearray)
         self._left_out = LeftOutRows(kind, self.mapping)
         has_amounts = "total" in self.mapping.values()
-        self._currencies = FileCurrencies(self.mapping, definitions.studio.currency) if has_amounts else None
+        own = definitions.studio.currency
+        self._currencies = FileCurrencies(self.mapping, own, overlooked_currency) if has_amounts else None
         self.first_rows: list[Row] = []
         self.row_count = 0
         if not self.faults:
@@ -187,6 +189,10 @@ class Plan:
         if self.kind == "members" and len(signs) == 1:
             return {"unsubcampaignid": "unsubscribed", "cleancampaignid": "bounced"}.get(signs.pop())
         return None
+
+    @property
+    def new_currency(self) -> str | None:
+        return self._currencies.new_currency if self._currencies else None
 
     def _warnings(self) -> Iterator[str]:
         yield from self._left_out.warnings()

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 
 from engine.core import Lock, lock_studio, printable, raw, utcnow
 from engine.core.values import MAX_TEXT
+from engine.imports.currencies import overlooked_currency
 from engine.imports.matching import MatchCache, MemberVanished
 from engine.imports.options import MAX_ROWS, Counts, Options, RowProblem
 from engine.imports.plan import Packed, Plan
@@ -21,7 +22,18 @@ from engine.imports.precedence import Precedence
 from engine.imports.targets import KINDS
 from engine.imports.writing import PartWriter
 from engine.jobs.running import update_job
-from engine.models import Import, ImportPart, ImportProblem, Job, insert_all, plain, scope_to, studio_id_of
+from engine.models import (
+    Import,
+    ImportPart,
+    ImportProblem,
+    Job,
+    Studio,
+    insert_all,
+    plain,
+    scope_to,
+    studio_id_of,
+)
+from engine.services.definitions import save_studio
 from engine.workflows.setup import definitions_of
 
 MOST_WARNINGS = 1000
@@ -49,9 +61,10 @@ def plan_import(session: Session, kind: str, data: bytes, options: Options) -> P
     last = last.where(Import.kind == kind, Import.started_at.is_not(None))
     rows = session.execute(last.order_by(Import.id.desc()).limit(20))
     earlier = [(remembered, chosen.get("meanings", {})) for remembered, chosen in rows]
+    overlooked = overlooked_currency(session, definitions.studio) if kind == "orders" else None
     session.commit()
     today = utcnow().astimezone(ZoneInfo(definitions.studio.timezone)).date()
-    return Plan(kind, data, options, definitions, today, earlier)
+    return Plan(kind, data, options, definitions, today, earlier, overlooked)
 
 
 def save_plan(session: Session, job: Job, plan: Plan) -> None:
@@ -76,6 +89,8 @@ class ImportRun:
         """Imports the parts that no earlier attempt committed. The caller ends the job, and commits."""
         session, job, notes = self.session, self.job, self.plan.notes
         done = set(session.scalars(select(ImportPart.number).where(ImportPart.import_id == job.id)))
+        if self.write and (currency := self.plan.new_currency):
+            save_studio(session, session.get_one(Studio, self.studio_id), {"currency": currency}, utcnow())
         if not done:
             update_job(session, job, done=0)
             update_import(session, job, counts=msgspec.to_builtins(Counts(warnings=len(notes))))

@@ -1,10 +1,12 @@
 """Amounts in another currency are never added to those in the studio's."""
 
 import pytest
+from sqlalchemy import select
 
 from engine.core import utcnow
 from engine.core.currencies import currency_in, is_foreign
-from engine.workflows.setup_changes import changing_setup
+from engine.models import Studio
+from engine.services.definitions import save_studio
 
 
 @pytest.mark.parametrize(
@@ -38,15 +40,30 @@ def test_a_row_in_another_currency_is_rejected(importer, file):
     assert sorted(importer.rows("orders", "total")) == [5, 7]
 
 
-def test_a_whole_file_in_another_is_rejected_once_the_studio_has_chosen_its_own(importer, session, studio):
+@pytest.mark.parametrize(
+    ("country", "own", "has_amounts", "created", "then"),
+    [
+        ("US", "USD", False, 0, "USD"),
+        ("DE", "GBP", False, 0, "GBP"),
+        ("DE", "USD", True, 0, "USD"),
+        ("DE", "USD", False, 2, "EUR"),
+        ("US", "EUR", True, 2, "EUR"),
+    ],
+)
+def test_a_file_of_euros_never_counts_as_another_currency(
+    importer, session, studio, country, own, has_amounts, created, then
+):
+    save_studio(session, studio, {"country": country, "currency": own}, utcnow())
+    session.commit()
+    if has_amounts:
+        importer.load("orders", "member_id,total\n2,9")
     file = "member_id,Total (€)\n1,5\n1,6"
-    report = importer.load("orders", file, dry_run=True)
-    assert report["created"] == 2 and any("will count as USD" in one["reason"] for one in report["warnings"])
-    for currency, created in [("GBP", 0), ("EUR", 2)]:
-        with changing_setup(session, utcnow()):
-            studio.currency = currency
-        session.commit()
-        assert importer.load("orders", file)["created"] == created
+    warnings = importer.load("orders", file, dry_run=True)["warnings"]
+    assert any("changes the studio’s currency" in one["reason"] for one in warnings) == (own != then)
+    assert session.scalar(select(Studio.currency).filter_by(id=studio.id)) == own
+    report = importer.load("orders", file)
+    assert (report["created"], len(report["rejected"])) == (created, 2 - created)
+    assert session.scalar(select(Studio.currency).filter_by(id=studio.id)) == then
 
 
 def test_an_event_in_another_currency_counts_without_its_amount(importer, api):

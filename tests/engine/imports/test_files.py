@@ -217,7 +217,7 @@ def test_a_decimal_mark_is_settled_by_its_own_column_or_asked_about(importer):
     ):
         importer.load("orders", "member_id;total\n1;1.234\n1;7\n")
     importer.load("orders", "member_id;total\n1;1.234\n1;7\n", decimal_marks={"total": ","})
-    importer.load("orders", "member_id;total\n2;2.345\n2;9,50 €\n")
+    importer.load("orders", "member_id;total\n2;2.345\n2;9,50 $\n")
     importer.load("orders", workbook(Sales=[["member_id", "total"], [3, 1.125]]))
     assert importer.rows("orders", "total") == [Decimal("1.125"), 7, Decimal("9.5"), 1234, 2345]
 
