@@ -182,8 +182,28 @@ def test_a_refresh_waits_for_a_locked_member_without_holding_the_others(importer
     assert seen == [8, 9] and at_risk(importer) == ["ana"]
 
 
-@pytest.mark.parametrize(("first", "stake"), [(80, "156.98"), (500, "152.50")])
+@pytest.mark.parametrize(("first", "stake"), [(80, "152.20"), (500, "152.50")])
 def test_the_stake_is_what_they_spent_in_a_month(importer, session, first, stake):
     add_visitors(session, {**crowd(), "ana": every(2, first, 20)}, NOON, spent={"ana": 10})
     refresh_scores(session, NOON)
     assert importer.rows("at_risk", "stake") == [pytest.approx(Decimal(stake), abs=Decimal("0.5"))]
+
+
+@pytest.mark.parametrize(
+    ("paid", "renews_in"),
+    [
+        ({52: 100, 22: 100}, None),
+        ({52: 100, 22: 100, 30: 1, 21: 1}, 8),
+        ({52: 1200}, 313),
+        ({82: 100, 52: 100, 22: 100, 1: 100}, 29),
+    ],
+)
+def test_a_new_members_fees_are_spread_over_the_time_that_they_pay_for(importer, session, paid, renews_in):
+    add_visitors(session, {**crowd(), "ana": every(2, 52, 20)}, NOON)
+    rows = "".join(f"ana,{total},{NOON - timedelta(ago)}\n" for ago, total in paid.items())
+    importer.load("orders", "member_id,total,paid_at\n" + rows)
+    if renews_in:
+        row = f"ana,Unlimited,{NOON - timedelta(max(paid))},{NOON + timedelta(renews_in)}"
+        importer.load("memberships", "member_id,name,started_at,renews_at\n" + row)
+    refresh_scores(session, NOON)
+    assert importer.rows("at_risk", "stake") == [pytest.approx(100, abs=3)]
