@@ -20,6 +20,7 @@ from engine.models.location_limits import limited_to
 MOST_LISTED = 500
 _BIRTHDAY_NOTICE = 7  # days, counting the class's own
 _NAMING = (Member.external_id, Member.first_name, Member.last_name, Member.email, Member.phone)
+_JOINING = (Member.joined_at, Member.stamps, Member.announced, Member.created_at)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def roster_of(session: Session, scheduled: ScheduledClass, now: datetime) -> lis
         select(Member, Booking.external_id, Booking.state, Booking.late_cancel, _earlier_classes(now))
         .join_from(Booking, Member, Member.id == Booking.member_id)
         .where(scheduled.has_booking())
-        .options(load_only(*_NAMING, Member.birthday, Member.joined_at, Member.stamps))
+        .options(load_only(*_NAMING, *_JOINING, Member.birthday))
         .order_by(Booking.state == "cancelled", Booking.state == "waitlisted", Booking.member_id)
         .limit(MOST_LISTED)
     )

@@ -49,6 +49,12 @@ class Calcom(Connector):
     signing_secret: Secret = Field(
         title="Secret", description="Make up a long one. You will enter it in Cal.com’s webhook too."
     )
+    is_new_studio: bool = Field(
+        False,
+        title="This is a new studio, with no earlier visits",
+        description="Cal.com does not say who is new. Otherwise, import past visits: until then, nobody who "
+        "turns up in the first 60 days counts as having a first class or a milestone.",
+    )
 
     @property
     def supplies(self) -> Iterable[str]:

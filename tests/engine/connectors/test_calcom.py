@@ -5,12 +5,14 @@ from itertools import permutations
 import pytest
 from sqlalchemy import select
 
+from engine.classes.roster import roster_of
 from engine.core import utcnow
-from engine.models import Booking, Journey, Message, Order
+from engine.models import Booking, Journey, Message, Order, SavedConnection
 from engine.services.erasure import erase_member
 from engine.workflows.recipes import recipes
+from tests.support.classes import class_at
 from tests.support.connections import Connected
-from tests.support.story import before_class, email, flow
+from tests.support.story import before_class, compare, email, flow
 
 NOW = utcnow().replace(microsecond=0)
 ANA = {"name": "Ana Silva", "email": "ana@example.com", "timeZone": "Europe/London"}
@@ -51,6 +53,26 @@ class Cal(Connected):
 @pytest.fixture
 def cal(app, session, studio):
     return Cal(app, session, "calcom", signing_secret="secret")
+
+
+@pytest.mark.parametrize(
+    ("known", "is_first"),
+    [("nothing", False), ("new studio", True), ("past visits", True), ("signed up", True), ("later", True)],
+)
+def test_a_first_visit_on_record_may_be_a_regulars(app, session, desk, importer, known, is_first):
+    cal = Cal(app, session, "calcom", signing_secret="secret", is_new_studio=known == "new studio")
+    desk.publish(flow({"event": "booking.attended", "if": compare("member.visits", "eq", 1)}, email("First")))
+    if known == "past visits":
+        importer.load("bookings", f"member_id,starts_at,state\nother,{at(-900)},attended")
+    if known == "signed up":
+        importer.send({"type": "member.created", "member": {"email": ANA["email"], "first_name": "Ana"}})
+    if known == "later":
+        session.scalars(select(SavedConnection)).one().created_at -= timedelta(days=61)
+        session.commit()
+    cal.end(booking(starts=-2))
+    assert [one.subject for one in session.scalars(select(Message))] == ["First"] * is_first
+    [entry] = roster_of(session, class_at(session, at(-2)), utcnow())
+    assert entry.visit_number == (1 if is_first else None)
 
 
 def test_a_booking_makes_a_member_and_keeps_no_answers(cal):
