@@ -12,7 +12,6 @@ from pydantic import Field, field_validator
 
 from engine.connectors.base import Connector, Received, Request
 from engine.connectors.context import Context
-from engine.connectors.door_check_ins import place_check_in
 from engine.connectors.errors import Ignored, Unmapped
 from engine.connectors.mappings import IGNORE, Mapping, as_text, pointer_under
 from engine.connectors.reading import words_of
@@ -84,7 +83,7 @@ class AnyWebhook(Connector):
             if "package" in event and not mapping.values.get("package.id"):
                 number_pack(event, digest, notice.received_at, context)
             elif mapping.is_for_a_door:
-                place_check_in(event, event.get("occurred_at", notice.received_at), context)
+                event["booking"]["door"] = True
         return events
 
 

@@ -16,10 +16,21 @@ _TYPES: dict[str, Json] = {
     "timestamp": {"type": ["string", "null"], "format": "date-time"},
 }
 _FLAT: Json = {"type": "object", "additionalProperties": {"type": ["string", "number", "boolean", "null"]}}
+_DOOR: Json = {
+    **_TYPES["boolean"],
+    "description": "For `booking.attended`, in place of `id`: checks in whichever class the member has then.",
+}
 
 
 def event_schema() -> Json:
     types = [name for name, kind in EVENT_TYPES.items() if not kind.internal]
+    records = {
+        kind: _object(attributes, description=f"Required for events about a {kind}.")
+        for kind, attributes in RECORD_ATTRIBUTES.items()
+    }
+    booking = records["booking"]
+    booking["properties"]["door"] = _DOOR
+    booking["anyOf"] = [{"required": booking.pop("required")}, {"required": ["door"]}]
     return {
         "title": "Event",
         "type": "object",
@@ -30,10 +41,7 @@ def event_schema() -> Json:
             "occurred_at": {**_TYPES["timestamp"], "description": "With an offset. Now, if absent."},
             "member": member_schema() | {"anyOf": [{"required": ["id"]}, {"required": ["email"]}]},
             "tag": {**_ID, "description": "Required for `tag.*` events."},
-            **{
-                kind: _object(attributes, description=f"Required for events about a {kind}.")
-                for kind, attributes in RECORD_ATTRIBUTES.items()
-            },
+            **records,
             "data": {**_FLAT, "description": "Your own values, which workflows read as `event.data.NAME`."},
         },
     }

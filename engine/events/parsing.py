@@ -17,6 +17,7 @@ from engine.core import Invalid, Problem, fold, pointer_to, quoted, start_of, su
 from engine.core.currencies import is_foreign
 from engine.core.errors import MOST_PROBLEMS
 from engine.core.input_limits import check_json_size
+from engine.events.door_entries import entry_id
 from engine.events.event_types import EVENT_TYPES, event_type
 from engine.events.reply_answers import REPLIED, reply_data
 from engine.members import loose_values
@@ -146,9 +147,23 @@ class EventReader:
             return "tag"
         kind = EVENT_TYPES[event.type].record if event.type in EVENT_TYPES else None
         if kind and self._is_object(raw.get(kind), (*path, kind)):
-            event.subject = self._required(raw[kind], "id", values.identifier, (*path, kind))
-            event.payload[kind] = self.record(kind, raw[kind], (*path, kind))
+            stated = raw[kind]
+            if event.type == "booking.attended" and "door" in stated:
+                stated = self._door_entry(stated, event, (*path, kind))
+            event.subject = self._required(stated, "id", values.identifier, (*path, kind))
+            event.payload[kind] = self.record(kind, stated, (*path, kind))
         return kind
+
+    def _door_entry(self, raw: Json, event: NewEvent, path: Path) -> Json:
+        """Gives a check-in at a door an id by which the engine knows to look for its class."""
+        stated = {name: value for name, value in raw.items() if name != "door"}
+        if raw["door"] is None or not self._required(raw, "door", values.boolean, path):
+            return stated
+        if stated.get("starts_at"):
+            self._refuse(
+                (*path, "starts_at"), "An entry at a door has no start. Give its time as “occurred_at”."
+            )
+        return stated | {"id": entry_id(event.external_id or "")}
 
     def details(self, raw: Json, path: Path) -> Json:
         """Reads the `member` of an event. A bad detail is left out with a warning, so that the event counts."""

@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 
 from engine.core import DAY
 from engine.core.values import START_OF_TIME
+from engine.events.door_entries import WALK_IN
 from engine.events.intake import TOO_OLD_TO_START
 from engine.events.record_matching import (
     NEEDED,
@@ -27,7 +28,7 @@ from engine.journeys.batch import Batch
 from engine.journeys.batched_queries import BatchedQuery
 from engine.journeys.member_state import MemberState
 from engine.journeys.record_renaming import Renaming, retire_ids
-from engine.journeys.same_booking import door_entry_for, forget_booking
+from engine.journeys.same_booking import door_entry_for, forget_booking, is_replay
 from engine.members.attributes import STATED
 from engine.models import RECORD_MODELS, Event, as_json, fetch
 
@@ -42,8 +43,7 @@ _NEARBY = {
 
 async def apply_with_adoption(state: MemberState, event: Event, kind: str, record: Any) -> str | None:
     """Does as `apply_to_record`. If the event makes the record recognisable, it replaces the imported one."""
-    # A backtest has no evidence, and no second booking either: the log has its events under the one id.
-    if "absorbs" in event.payload and state.batch.evidence:
+    if "absorbs" in event.payload and not is_replay(state):
         forget_booking(state, stray := event.payload["absorbs"], record.external_id)
         await _rename(state, Renaming(record.member_id, kind, stray, record.external_id))
     earlier: list[Event] = []
@@ -51,7 +51,8 @@ async def apply_with_adoption(state: MemberState, event: Event, kind: str, recor
         for wanted in ("booking.attended", "booking.cancelled"):
             events = await state.past_events(wanted, START_OF_TIME)
             earlier += [one for one in events if one.subject == event.subject]
-    if not state.member.imported_at or kind not in NEEDED or ROW_STAMP in record.stamps:
+    may_adopt = state.member.imported_at or (kind == "booking" and WALK_IN in state.member.stamps)
+    if not may_adopt or kind not in NEEDED or ROW_STAMP in record.stamps:
         return _apply(state, event, kind, earlier, record, record)
     apply = partial(_apply, state, event, kind, earlier, record)
     apply(live := replace(record, stamps=dict(record.stamps)))

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from engine.events.door_entries import ENTRY_PREFIX
 from engine.events.event_types import EVENT_TYPES
 from engine.events.record_states import REPEAT
 from engine.journeys.active_journey import NO_LONGER_NEW
@@ -9,6 +10,7 @@ from engine.journeys.adoption import apply_with_adoption
 from engine.journeys.batched_queries import BatchedQuery
 from engine.journeys.member_state import MemberState, Origin
 from engine.journeys.newcomers import check_newness
+from engine.journeys.same_booking import is_replay, note_door_entry, place_door_entry
 from engine.members.attributes import TERMS
 from engine.members.decisions import History, history_of, stop_awaiting_confirmation
 from engine.members.secondary_details import merge_secondary
@@ -41,10 +43,14 @@ async def apply_event(state: MemberState, event: Event) -> bool:
         decided |= stop_awaiting_confirmation(member, state.now, _history(state))
     if known_type and (kind := known_type.record):
         assert event.subject
+        if _is_door_entry(event) and not is_replay(state):
+            await place_door_entry(state, event)
         if (kind, event.subject) not in state.records:
             await state.load_record(EventRef.of(event))
         record = state.records[kind, event.subject] or _new_record(state, kind, event.subject)
         ignored = await apply_with_adoption(state, event, kind, record)
+        if _is_door_entry(event):  # it found no class
+            note_door_entry(state, record)
     else:
         ignored = (
             None if _apply_to_member(member, event, bool(changes) or decided, was_unsubscribed) else REPEAT
@@ -71,6 +77,10 @@ async def apply_event(state: MemberState, event: Event) -> bool:
             state.note_changes(changes, origin)
         await state.check_segments(origin)
     return bool(changes)
+
+
+def _is_door_entry(event: Event) -> bool:
+    return event.type == "booking.attended" and (event.subject or "").startswith(ENTRY_PREFIX)
 
 
 async def _apply_details(state: MemberState, event: Event) -> tuple[Changes, bool]:

@@ -18,7 +18,7 @@ class Evidence:
     def __init__(
         self, db: Connection, *, replaying: bool = False, complete_until: datetime = START_OF_TIME
     ) -> None:
-        self.db, self._replaying, self._rolls = db, replaying, Rolls(db, replaying=replaying)
+        self.db, self.replaying, self._rolls = db, replaying, Rolls(db, replaying=replaying)
         # Nothing more will arrive before this, which only a simulation can know.
         self.complete_until = END_OF_TIME if replaying else complete_until
         self.held_segments: set[str] = set()  # nobody enters these until their silence ends
@@ -33,7 +33,7 @@ class Evidence:
         """The sources of that type of event which are silent at the moment, or only just back."""
         if studio.preview_only:  # a demo's feed stopped when the demo was made
             return []
-        if self._replaying:  # the arrivals are in memory, so there is no query to share
+        if self.replaying:  # the arrivals are in memory, so there is no query to share
             return self._find_silences((studio, type), [moment])[0]
         if (key := (studio.id, type, moment)) not in self._silences:
             self._silences[key] = await BatchedQuery(self._find_silences, (studio, type), moment)
@@ -48,7 +48,7 @@ class Evidence:
     def _find_silences(self, topic: tuple[Studio, str], moments: list[datetime]) -> list[list[Silence]]:
         (studio, type), distinct = topic, list(set(moments))
         if (studio.id, type) not in self._feeds:
-            reader = LoadedArrivals if self._replaying else Arrivals
+            reader = LoadedArrivals if self.replaying else Arrivals
             self._feeds[studio.id, type] = [
                 reader(self.db, feed) for feed in feeds_of(self.db, studio.id, type)
             ]
