@@ -25,7 +25,9 @@ class StudioDetailsForm(Form):
         description="Marketing email must show it at its foot, and waits until there is one.",
     )
     phone = text_field("Phone", longest=50, kind=TelField)
-    website = link_field("Website", description="Or your booking page. The buttons in ready-made emails lead there.")
+    website = link_field(
+        "Website", description="Or your booking page. The buttons in ready-made emails lead there."
+    )
     timezone = SelectField(
         "Time zone",
         choices=lambda: time_zone_choices(g.studio.timezone),
