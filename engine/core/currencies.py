@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from babel.numbers import is_currency
+from babel.numbers import get_territory_currencies, is_currency
 
 # The currencies that a sign can stand for. A plain dollar sign has too many to list.
 _BY_SIGN = {
@@ -37,6 +37,10 @@ _BY_SIGN = {
 _NO_DOLLARS = {code for sign, codes in _BY_SIGN.items() if "$" not in sign for code in codes.split()}
 _MARK = re.compile("|".join(["[A-Z]{3}", *map(re.escape, _BY_SIGN), r"\$"]))
 _is_code = lru_cache(512)(is_currency)
+
+
+def currency_of(country: str) -> str | None:
+    return next(iter(get_territory_currencies(country)), None)
 
 
 def currency_in(text: str) -> str | None:

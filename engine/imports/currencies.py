@@ -3,12 +3,11 @@
 import re
 from functools import lru_cache
 
-from babel.numbers import get_territory_currencies
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from engine.core import quoted
-from engine.core.currencies import currency_in, is_foreign
+from engine.core.currencies import currency_in, currency_of, is_foreign
 from engine.imports.mapping import Mapping
 from engine.imports.targets import whole_key
 from engine.models import Order, Studio
@@ -22,7 +21,7 @@ _DEFAULT = "USD"
 
 def overlooked_currency(session: Session, studio: Studio) -> str | None:
     """Returns the currency of the studio's country, if the studio still has the default and no amount in it."""
-    local = next(iter(get_territory_currencies(studio.country)), _DEFAULT)
+    local = currency_of(studio.country) or _DEFAULT
     if studio.currency != _DEFAULT or local == _DEFAULT:
         return None
     amounts = (select(column).where(column != 0).limit(1) for column in (Order.total, Payment.amount))

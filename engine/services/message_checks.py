@@ -101,8 +101,8 @@ def _why_empty(path: str, recipient: PreviewRecipient, audience: CountMembers | 
     if path in FIELDS and FIELDS[path].empty_when:
         return f"is empty {FIELDS[path].empty_when}"
     if path == "member.booking_link":
-        unless = "unless their location has one, as your studio has no website in Settings"
-        return None if definitions.studio.website else f"is empty for a member {unless}"
+        why = "is empty, as your studio has no website in Settings, except at a location with its own link"
+        return None if definitions.studio.website else why
     if owner in ("location", "home_location") and name != "name":
         lacking = [place.name for place in definitions.locations.values() if not getattr(place, name, None)]
         if lacking or not definitions.locations:

@@ -2,12 +2,19 @@
 
 from flask import Blueprint, abort, g
 from flask.typing import ResponseReturnValue
-from wtforms import EmailField, SelectField
+from wtforms import EmailField, SelectChoice, SelectField
 
+from engine.core.currencies import currency_of
 from engine.models import Studio, User, get_row, scope_to
 from engine.services.accounts import invitations
 from engine.services.accounts.demo_account import is_demo_account
-from engine.services.accounts.studios import appoint_first_operator, create_studio, free_slug, may_set_up
+from engine.services.accounts.studios import (
+    appoint_first_operator,
+    country_of,
+    create_studio,
+    free_slug,
+    may_set_up,
+)
 from engine.services.accounts.team import add_teammate
 from engine.services.accounts.users import create_user, find_user
 from webapp import access
@@ -29,6 +36,15 @@ class NewAccountForm(Form):
         return create_user(session(), self.data["email"], self.data["name"], self.data["password"])
 
 
+def _zones_with_currencies() -> list[SelectChoice]:
+    return [
+        SelectChoice(
+            zone.value, zone.label, {"data-currency": currency_of(country_of(zone.value) or "") or ""}
+        )
+        for zone in time_zone_choices()
+    ]
+
+
 class NewStudioForm(Form):
     studio = text_field("Studio name", required=True, longest=100)
     address = text_field(
@@ -36,7 +52,7 @@ class NewStudioForm(Form):
         longest=500,
         description="Marketing email must show it, and waits until there is one.",
     )
-    timezone = SelectField("Time zone", choices=time_zone_choices, default="America/New_York")
+    timezone = SelectField("Time zone", choices=_zones_with_currencies, default="America/New_York")
     currency = SelectField("Currency", choices=currency_choices, default="USD")
 
     def create_studio(self) -> Studio:

@@ -51,6 +51,7 @@ def index() -> str:
         query = listing.conversations_in(view, g.user.id)
         page = paginate(query, Conversation.last_at, Conversation.id, size=30)
         context |= {"rows": listing.rows_for(db, page.items), "team": handling.team_for(db, None)}
+        context["cannot_text"] = not page.items and "sms" in channels_without_provider(db)
     return render_template("inbox/list.html" if is_refresh() else "inbox/index.html", listing=page, **context)
 
 
