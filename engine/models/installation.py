@@ -19,6 +19,8 @@ class Installation(Base):
     held_since: Mapped[datetime | None]
     # After a restore: until this moment, the original may have sent what this copy has not.
     doubtful_until: Mapped[datetime | None]
+    # When that backup was taken. What happened between the two is lost, unless it is sent again.
+    lost_since: Mapped[datetime | None]
     # The last nightly backup, the last attempt at one, and why that failed.
     backed_up_at: Mapped[datetime | None]
     backup_tried_at: Mapped[datetime | None]

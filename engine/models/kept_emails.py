@@ -1,5 +1,6 @@
 """Emails that their journeys have left in the outbox until a lead confirms their address."""
 
+from datetime import datetime
 from uuid import UUID
 
 from sqlalchemy.orm import Mapped, mapped_column
@@ -16,3 +17,4 @@ class KeptEmail(StudioOwned):
     message_id: Mapped[UUID] = mapped_column(primary_key=True)
     number: Mapped[int]  # of its row in the journey's history
     page_url: Mapped[str | None]  # the journey's latest landing page link at that step
+    released_at: Mapped[datetime | None]  # when it was last written afresh and made due

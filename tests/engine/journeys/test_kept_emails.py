@@ -10,7 +10,7 @@ from sqlalchemy import text, update
 from engine.core import raw
 from engine.journeys import advancing
 from engine.journeys.counters.results import results_of
-from engine.models import Member, Studio
+from engine.models import Member, Studio, scope_to
 from engine.models.members import CONFIRM_BY
 from engine.services.kept_emails import tend_kept_emails
 from engine.simulation.scenarios.scenario import Scenario
@@ -58,6 +58,7 @@ class WithLeads(Simulation):
         for _ in range(2):  # to release, and then to count
             self.time.work()
             tend_kept_emails(self.session, self.time.now)
+            scope_to(self.session, self.time.studio_id)  # it also sees to what other tests have left
 
 
 @pytest.fixture(autouse=True)
