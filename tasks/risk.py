@@ -8,6 +8,7 @@ from engine.risk.schedule import queue_refreshes, recent_visitors, rescore
 from tasks.broker import session_for
 from tasks.bursts import gives_way
 from tasks.heartbeat import periodic
+from tasks.restored import journeys_wait
 
 _LONGEST_RUN_SECONDS = 2  # then other actors get the thread
 
@@ -34,6 +35,8 @@ def rescore_visitors() -> None:
 
 @periodic(30)
 def announce_risks() -> None:
+    if journeys_wait():  # a check-in that the backup lacks may be about to come again
+        return
     with session_for() as session:
         studio_ids = studios_with_news(raw(session), utcnow())
     for studio_id in studio_ids:

@@ -7,9 +7,11 @@ from uuid import UUID
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from engine.channels.email import EMAIL
 from engine.channels.rules import sending_window
 from engine.core import Connection
 from engine.models import Installation, Member, Message, Studio
+from engine.models.members import CONFIRM_BY
 
 NOT_HELD = "NOT EXISTS (SELECT FROM installation WHERE held_since IS NOT NULL)"
 MAYBE_SENT = "It may have gone out before a backup was restored, so it was not sent again."
@@ -22,12 +24,22 @@ def maybe_sent_at(
     moments = {}
     if until := doubtful_until(db):
         for message in messages:
+            member = members[message.member_id]
             # The `send_at` of one that waits for the morning moves whenever its member is looked at.
             since = message.created_at if message.reason == "quiet_hours" else message.send_at
-            due, _ = sending_window(message, since or message.created_at, members[message.member_id], studio)
+            if message.created_at <= until and _has_waited_for_confirmation(message, member):
+                # They may have confirmed to the original too, which nothing would tell this copy.
+                [(lost_since,)] = db.execute("SELECT lost_since FROM installation")
+                since = max(message.created_at, lost_since or message.created_at)
+            due, _ = sending_window(message, since or message.created_at, member, studio)
             if due <= until:
                 moments[message.id] = due
     return moments
+
+
+def _has_waited_for_confirmation(message: Message, member: Member) -> bool:
+    is_untried_marketing = (message.channel, message.purpose, message.attempts) == (EMAIL.key, "marketing", 0)
+    return is_untried_marketing and member.email_consent and CONFIRM_BY in member.consent_state
 
 
 def sending_is_held(session: Session) -> bool:

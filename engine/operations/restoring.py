@@ -68,9 +68,11 @@ def begin_restore(database: Engine, source: Path, manifest: Manifest) -> Dump:
 
 def hold_sending(session: Session, backed_up_at: datetime, original_stopped_at: datetime) -> None:
     row = installation(session)
+    if not row.held_since:  # the backup of a copy that was never released still lacks the same events
+        row.lost_since = None
     row.held_since = utcnow()
     if original_stopped_at > backed_up_at:
-        row.doubtful_until = original_stopped_at
+        row.lost_since, row.doubtful_until = row.lost_since or backed_up_at, original_stopped_at
         # The original accepted events until it stopped. Counting that time as downtime would postpone
         # deadlines that the original met, and their messages would go a second time.
         last = session.scalar(select(IntakePeriod).order_by(IntakePeriod.started_at.desc()).limit(1))

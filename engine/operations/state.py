@@ -4,9 +4,10 @@ from sqlalchemy import Engine, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from engine.core import OperatorError
+from engine.core import OperatorError, raw
 from engine.core.settings import SECRET_FILE, settings
 from engine.models import Installation
+from engine.operations.dating_back import date_back
 
 
 def installation(session: Session) -> Installation:
@@ -20,6 +21,8 @@ def release_sending(session: Session) -> bool:
     """Ends the hold, and returns whether there was one. The next heartbeat finds the messages."""
     row = installation(session)
     was_held, row.held_since = row.held_since is not None, None
+    if was_held and row.lost_since and row.doubtful_until:
+        date_back(raw(session), row.lost_since, row.doubtful_until)
     return was_held
 
 

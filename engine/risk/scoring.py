@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from engine.conditions.sql import compiled
 from engine.core import Connection, begin_keyed_work, local_day, raw
+from engine.delivery.restored import doubtful_until
 from engine.events.intake import recheck_members
 from engine.models import as_json, fetch, insert_all, plain
 from engine.models.risk import AtRisk, RiskModel
@@ -79,12 +80,19 @@ def score_members(
         ):
             change.score.at_risk = True
     changed = [one for one in changes if (one.percent, one.at_risk) != (one.old_percent, one.was_at_risk)]
+    as_of = _first_due(db, model, now)
     if changed:
         values = [{"id": one.member_id, "risk": one.percent, "at_risk": one.at_risk} for one in changed]
         db.execute(_WRITE, [as_json(values), model.studio_id])
-        _update_segments(session, setup, changed, now, quietly=imported)
-    _update_list(db, setup, model, changes, now)
+        _update_segments(session, setup, changed, now, as_of, quietly=imported)
+    _update_list(db, setup, model, changes, now, as_of)
     return set(ids)
+
+
+def _first_due(db: Connection, model: RiskModel, now: datetime) -> datetime:
+    """When a change counts from. A restored installation's original may have found it at an earlier midnight."""
+    restored_at = doubtful_until(db) if model.refreshed_at and model.expires_at < now else None
+    return model.expires_at if restored_at and model.expires_at <= restored_at else now
 
 
 def _scores(
@@ -100,18 +108,18 @@ def _scores(
 
 
 def _update_segments(
-    session: Session, setup: Setup, changed: list[_Change], now: datetime, *, quietly: bool
+    session: Session, setup: Setup, changed: list[_Change], now: datetime, as_of: datetime, *, quietly: bool
 ) -> None:
     """A member's first score is not a change, so it starts no journey either."""
     watched = setup.watched_segments.items()
     if keys := [key for key, own in watched if compiled(own, setup.definitions).columns & RISK_COLUMNS]:
         quiet = {one.member_id for one in changed if quietly or one.old_percent is None}
         update_segments(raw(session), setup, keys, quiet, now)
-        recheck_members(session, {one.member_id for one in changed} - quiet, now)
+        recheck_members(session, {one.member_id for one in changed} - quiet, as_of)
 
 
 def _update_list(
-    db: Connection, setup: Setup, model: RiskModel, changes: list[_Change], now: datetime
+    db: Connection, setup: Setup, model: RiskModel, changes: list[_Change], now: datetime, as_of: datetime
 ) -> None:
     if gone := [one.member_id for one in changes if one.listed and not one.at_risk]:
         db.execute(
@@ -124,7 +132,7 @@ def _update_list(
         plain(AtRisk)(
             studio_id=model.studio_id,
             member_id=one.member_id,
-            since=now,
+            since=as_of,
             last_visit_on=date.fromordinal(score.last_day),
             stake=stakes[one.member_id],
             habit=score.habit,
