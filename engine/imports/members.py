@@ -6,7 +6,14 @@ from engine.core import fold
 from engine.core.values import UNKNOWN_YEAR
 from engine.imports.precedence import Precedence
 from engine.members.attributes import MEMBER_ATTRIBUTES
-from engine.members.decisions import Author, History, decide, stop_awaiting_confirmation, withhold_email
+from engine.members.decisions import (
+    UNTICKED_AT,
+    Author,
+    History,
+    decide,
+    stop_awaiting_confirmation,
+    withhold_email,
+)
 from engine.members.stated_consent import apply_stated
 from engine.members.updates import Changes, follow_contact_changes, same_address
 from engine.models import Json, Member
@@ -55,7 +62,9 @@ def write_member(
         withhold_email(member, Author("import", precedence.written_at, _MEANS), history, has_texts=True)
         changes["texts_only"] = False, True
     changes |= write_status(member, stated, precedence, history)
-    if not stated.get("texts_only") and stop_awaiting_confirmation(member, precedence.written_at, history):
+    if stated.get("texts_only"):
+        member.consent_state.pop(UNTICKED_AT, None)
+    elif stop_awaiting_confirmation(member, precedence.written_at, history):
         changes["texts_only"] = True, False
     return changes
 

@@ -5,11 +5,12 @@ member's lock.
 """
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from engine.members.updates import is_newest, same_address
 from engine.models import Consent, Member, plain
+from engine.models.members import CONFIRM_BY
 
 # Who speaks. "reply" is the member by text, "events" the booking system, "edit" a change of details by staff or
 # through the API that gives no reason, and "regulars" an opt-out that was kept or passed on.
@@ -23,12 +24,15 @@ _PEOPLE = ("member", "reply", "staff")
 # These say what they hold again and again, whether or not anyone has decided anything.
 _SYSTEMS = ("events", "edit", "import")
 _ConsentRow = plain(Consent)
+_DATE_MARGIN = timedelta(days=2)  # a join date may be only a day, in any zone
 
 # Keys of `Member.consent_state`, beside "SOURCE.TOPIC" for what each system said last.
 _WITHDRAWN_BY = "withdrawn_by"  # the sources of the opt-outs from texts that stand
 _AGREED_BEFORE_STOP = "agreed_before_stop"
 _RENUMBERED_BY = "renumbered_by"  # the source that changed the number, until someone agrees for the new one
-_NEVER_SUBSCRIBED = "never_subscribed"  # unsubscribed only because they ticked no box
+NEVER_SUBSCRIBED = "never_subscribed"  # unsubscribed only because they ticked no box
+# The timestamp of a sign-up that left its box for email unticked, until anything else is said of their marketing.
+UNTICKED_AT = "unticked_at"
 
 
 class Author(NamedTuple):
@@ -62,13 +66,15 @@ def decide(
         if by.source in _SYSTEMS:
             return _texts_by_system(member, agreed, by, history)
         return _allow_texts(member, by, history) if agreed else _withdraw_texts(member, by, history)
+    if not (agreed and in_passing):
+        member.consent_state.pop(UNTICKED_AT, None)
     if by.source in _SYSTEMS and not _is_news_of_marketing(member, agreed, by, in_passing):
         return False
     if (agreed and in_passing) or not is_newest(member, "status", by.at):
         return False
     member.unsubscribed_at = None if agreed else member.unsubscribed_at or by.at
     member.email_consent = member.email_consent or agreed
-    member.consent_state.pop(_NEVER_SUBSCRIBED, None)
+    member.consent_state.pop(NEVER_SUBSCRIBED, None)
     outcome = "opted_in" if agreed else "opted_out"
     emails: set[str | None] = {one.lower() for one in (member.email, by.address) if one}
     for address in emails or {None}:
@@ -92,7 +98,7 @@ def _is_news_of_marketing(member: Member, agreed: bool, by: Author, in_passing: 
         return is_latest and (by.is_dated or not said)
     if not in_passing:
         return True
-    is_first = not member.unsubscribed_at or _NEVER_SUBSCRIBED in state
+    is_first = not member.unsubscribed_at or NEVER_SUBSCRIBED in state
     return is_first and (by.is_dated or said is not False)
 
 
@@ -129,7 +135,7 @@ def _allow_texts(member: Member, by: Author, history: History) -> bool:
     _note(history, "sms", member.phone, "all", "opted_in", by)
     if by.source == "member":
         # A form's box for texts is about marketing too.
-        if member.consent_state.pop(_NEVER_SUBSCRIBED, None):
+        if member.consent_state.pop(NEVER_SUBSCRIBED, None):
             member.unsubscribed_at = None
         if not member.unsubscribed_at:
             _note(history, "sms", member.phone, "marketing", "opted_in", by)
@@ -171,21 +177,37 @@ def withhold_email(member: Member, by: Author, history: History, *, has_texts: b
     is_newest(member, "status", by.at)
     member.email_consent = False
     if not has_texts:
-        member.unsubscribed_at, member.consent_state[_NEVER_SUBSCRIBED] = by.at, True
+        member.unsubscribed_at, member.consent_state[NEVER_SUBSCRIBED] = by.at, True
     _note(history, "email", member.email and member.email.lower(), "marketing", "not_agreed", by)
 
 
 def stop_awaiting_confirmation(member: Member, at: datetime, history: History) -> bool:
-    """Gives marketing email to a lead who asked for it, once the booking system knows them. Returns whether it did.
+    """Gives marketing email to a lead, once the booking system knows them. Returns whether it did.
 
-    Whoever typed the address, its owner is now a member, and those need no confirmation.
+    Whoever typed the address, its owner is now a member, and those need no confirmation. An unticked box stands,
+    unless they were a member before it: anyone can type an address, so a form takes nothing from a member.
     """
-    if not (member.external_id and member.is_unconfirmed):
+    if not member.external_id:
+        return False
+    if member.is_unconfirmed:
+        means = "becoming a member in the booking system"
+    elif _joined_before_unticking(member):
+        means = "having been a member before the sign-up"
+        for key in (UNTICKED_AT, NEVER_SUBSCRIBED):
+            member.consent_state.pop(key, None)
+        member.stamps.pop("status", None)  # or an older opt-out that is yet to arrive would count as outdated
+        member.unsubscribed_at = None
+    else:
         return False
     member.email_consent = True
-    by = Author("regulars", at, "becoming a member in the booking system")
+    by = Author("regulars", at, means)
     _note(history, "email", member.email and member.email.lower(), "marketing", "agreed", by)
     return True
+
+
+def _joined_before_unticking(member: Member) -> bool:
+    unticked_at, joined_at = member.consent_state.get(UNTICKED_AT), member.joined_at
+    return bool(unticked_at and joined_at and (joined_at + _DATE_MARGIN).timestamp() < unticked_at)
 
 
 def follow_new_number(member: Member, by: Author, history: History, *, is_restated: bool) -> None:
@@ -202,7 +224,7 @@ def follow_new_number(member: Member, by: Author, history: History, *, is_restat
 
 def cover_new_address(member: Member, channel: str, address: str | None, history: History) -> None:
     """Extends an unsubscribed member's opt-out to an address that they have just got."""
-    if address and member.unsubscribed_at and _NEVER_SUBSCRIBED not in member.consent_state:
+    if address and member.unsubscribed_at and NEVER_SUBSCRIBED not in member.consent_state:
         by = Author("regulars", member.unsubscribed_at, "carried over to a new address")
         _note(history, channel, address.lower(), "marketing", "opted_out", by)
 
@@ -218,8 +240,8 @@ def combine_consent(merged: Member, kept: Member, gone: Member, now: datetime, h
     }
     merged.consent_state = state = gone.consent_state | kept.consent_state | said
     with_number = [one for one in both if one.phone == merged.phone]
-    for key in (_NEVER_SUBSCRIBED, _AGREED_BEFORE_STOP, _RENUMBERED_BY):
-        if key == _NEVER_SUBSCRIBED or not all(key in one.consent_state for one in with_number):
+    for key in (NEVER_SUBSCRIBED, _AGREED_BEFORE_STOP, _RENUMBERED_BY):
+        if key == NEVER_SUBSCRIBED or not all(key in one.consent_state for one in with_number):
             state.pop(key, None)
     merged.sms_stopped_at = min(
         (one.sms_stopped_at for one in with_number if one.sms_stopped_at), default=None
@@ -233,7 +255,10 @@ def combine_consent(merged: Member, kept: Member, gone: Member, now: datetime, h
         merged.stamps["sms_consent"] = now.timestamp()
     with_email = [one for one in both if same_address(one.email, merged.email)]
     merged.email_consent = any(one.email_consent for one in with_email)
-    opt_outs = [one.unsubscribed_at for one in both if _NEVER_SUBSCRIBED not in one.consent_state]
+    state.pop(UNTICKED_AT, None)
+    if not any(CONFIRM_BY in one.consent_state for one in with_email):
+        state.pop(CONFIRM_BY, None)
+    opt_outs = [one.unsubscribed_at for one in both if NEVER_SUBSCRIBED not in one.consent_state]
     merged.unsubscribed_at = min(filter(None, opt_outs), default=None)
     if merged.unsubscribed_at:
         if not kept.unsubscribed_at or (merged.email, merged.phone) != (kept.email, kept.phone):
@@ -241,7 +266,7 @@ def combine_consent(merged: Member, kept: Member, gone: Member, now: datetime, h
     elif not (merged.email_consent or merged.sms_consent) and (
         since := kept.unsubscribed_at or gone.unsubscribed_at
     ):
-        merged.unsubscribed_at, state[_NEVER_SUBSCRIBED] = since, True
+        merged.unsubscribed_at, state[NEVER_SUBSCRIBED] = since, True
 
 
 def has_withdrawn_texts(member: Member) -> bool:

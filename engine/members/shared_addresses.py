@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from engine.core import Connection
-from engine.members.decisions import Author, History, decide
+from engine.members.decisions import NEVER_SUBSCRIBED, Author, History, decide
 from engine.models import Member, as_json
 
 _UNPROCESSED = (
     "inputs i JOIN events e ON (e.studio_id, e.id) = (i.studio_id, i.event_id) WHERE i.member_id = m.id"
 )
 # An opt-out is the reader's if it came from the mailbox, or from a mailing list, whose members have no id.
+# A box that was left unticked is none, since anyone can type an address into a form.
 # It counts from when it is accepted, even if unprocessed. One accepted after the member got the address counts
 # only while that change is unprocessed, since it could not find them then. A replay must not see later ones.
 # OFFSET keeps the look-up on the index of addresses.
@@ -22,10 +23,11 @@ _OPTED_OUT = f"""
     FROM ROWS FROM (json_to_recordset(%s) AS (studio uuid, id uuid, email text, at timestamptz))
         WITH ORDINALITY given,
     LATERAL (
-        SELECT studio_id, id, external_id, unsubscribed_at, stamps FROM members
+        SELECT studio_id, id, external_id, unsubscribed_at, stamps, consent_state FROM members
         WHERE lower(email) = lower(given.email) OFFSET 0) m,
     LATERAL (
-        SELECT m.unsubscribed_at WHERE m.unsubscribed_at IS NOT NULL AND (m.external_id IS NULL OR EXISTS (
+        SELECT m.unsubscribed_at WHERE m.unsubscribed_at IS NOT NULL AND NOT m.consent_state ? '{NEVER_SUBSCRIBED}'
+        AND (m.external_id IS NULL OR EXISTS (
             SELECT FROM events WHERE member_id = m.id AND occurred_at >= m.unsubscribed_at
             AND type = 'member.unsubscribed' AND source = 'member' OFFSET 0))
         UNION ALL

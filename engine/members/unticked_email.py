@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from engine.members.decisions import Author, History
+from engine.members.decisions import UNTICKED_AT, Author, History
 from engine.members.updates import is_newest
 from engine.models import Json, Member
 
@@ -14,6 +14,8 @@ def apply_unticked(member: Member, told: Json, by: Author, history: History) -> 
 
     It never overrules a decision that anyone has recorded for this member. Returns whether anything changed.
     """
+    if told["unticked"] != "send":
+        member.consent_state.pop(UNTICKED_AT, None)  # a form's unticked box is no longer the only one
     if "status" in member.stamps or member.unsubscribed_at or not is_newest(member, _UNTICKED, by.at):
         return False
     if allowed := told["unticked"] == "send":

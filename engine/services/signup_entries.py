@@ -11,7 +11,7 @@ from engine.core.translations import translated_language
 from engine.events.forms import SignupContent, member_details
 from engine.events.intake import new_member
 from engine.events.parsing import NewEvent
-from engine.members.decisions import Author, decide, history_of, withhold_email
+from engine.members.decisions import UNTICKED_AT, Author, decide, history_of, withhold_email
 from engine.members.names import Name
 from engine.models import SIGNUP_LIFETIME, Consent, Json, Member, SignupForm, insert_all, studio_id_of
 from engine.models.members import CONFIRM_BY
@@ -69,6 +69,8 @@ def add_newcomer(
     history = history_of(row, now, decided.append)
     if not entry.email_wording:
         withhold_email(row, by, history, has_texts=bool(entry.sms_wording))
+        if not is_confirmed:
+            row.consent_state[UNTICKED_AT] = now.timestamp()
     elif is_confirmed:
         decide(row, "email", True, by, history)
     else:
