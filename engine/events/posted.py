@@ -17,7 +17,10 @@ from engine.models import studio_id_of
 _ENDINGS = ("booking.cancelled", "membership.cancelled")
 # An event that is fresher than this, about a member who exists, is not worth a look for an erasure.
 _FRESH = timedelta(hours=1)
-_LEFT_OUT = "This is about a member who was erased, so it was left out and counts as a duplicate."
+_LEFT_OUT = (
+    "This is about a member who was erased, so it was left out and counts as a duplicate. "
+    "If they have come back, say when it happened in occurred_at."
+)
 
 
 def accept_posted(
@@ -56,5 +59,7 @@ def _is_return(event: NewEvent, erased_at: datetime, history: bool) -> bool:
     if event.type == "member.created":  # a re-sync announces everyone again
         joined_at = event.payload.get("member", {}).get("joined_at")
         return not joined_at or joined_at > erased_at - DAY  # it may be only a date
+    if not (event.occurred_at or event.payload.get("booking", {}).get("starts_at")):
+        return False  # it may be of any age
     known = EVENT_TYPES.get(event.type)
     return not known or (known.is_activity and event.type not in _ENDINGS)

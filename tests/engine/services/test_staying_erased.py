@@ -80,3 +80,23 @@ def test_posted_events_bring_them_back_only_for_something_new(importer, api, era
     assert api.send(came("old", -50))["duplicates"] == 1
     assert importer.rows("bookings", "external_id") == ["new"]
     assert importer.member(external_id="41").status == "unsubscribed"
+
+
+@pytest.mark.parametrize(
+    "undated",
+    [
+        {"type": "order.completed", "order": {"id": "o1", "total": 5}},
+        {"type": "package.purchased", "package": {"id": "p1", "credits": 10}},
+        {"type": "booking.attended", "booking": {"id": "b1"}},
+        {"type": "custom.synced"},
+    ],
+)
+def test_an_event_that_may_be_of_any_age_does_not_bring_them_back(importer, api, erased, undated):
+    receipt = api.send({"id": "e1", "member": ANA} | undated)
+    assert receipt["duplicates"] == 1 and "occurred_at" in receipt["warnings"][0]["detail"]
+    assert importer.rows("members", "id") == []
+
+
+def test_a_class_after_the_erasure_shows_that_an_undated_booking_is_new(api, erased):
+    booked = {"type": "booking.created", "booking": {"id": "b1", "starts_at": in_hours(5)}}
+    assert api.send({"id": "e1", "member": ANA} | booked)["accepted"] == 1
