@@ -17,6 +17,7 @@ from engine.simulation.suggestions.reading import idle_copies, suggestions_of
 from tasks.heartbeat import workers_alive
 from webapp import access
 from webapp.extensions import session
+from webapp.location_access import may_open
 from webapp.pages.members.viewing import members_by_id
 from webapp.pages.reports.trend import trend_chart
 
@@ -42,7 +43,7 @@ def index() -> str:
         trend=figures and trend_chart(figures.trend),
         at_risk=figures and at_risk_now(db, figures),
         most_at_stake=most_at_stake(db, now, _AT_RISK),
-        money=recent_money(db, now) if access.can("admin") else None,
+        money=recent_money(db, now) if may_open("money.show") else None,
         suggestions=suggestions,
         copies=idle_copies(db, suggestions) if suggestions else {},
         concerns=concerns_in(attention, g.studio) if attention else [],

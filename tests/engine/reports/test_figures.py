@@ -191,6 +191,7 @@ def test_every_figure_and_its_members_match_an_independent_count(
     assert words(tile) == f"Active members {len(theirs)}" and theirs < now
     count = tile["href"].replace("?", "/count?")
     assert limited.get(count).text.split()[0] == str(len(theirs))
+    assert "Paid after a message" not in words(limited.page("/"))
     assert limited.page("/retention").select(".cohorts .heat")
 
 
@@ -297,6 +298,13 @@ def test_a_studio_is_recounted_when_something_changed_or_its_figures_are_old(
         owner.page("/retention")
     )
     assert not is_due(timedelta(0)) and is_due(rested)
+
+
+def test_home_shows_the_money_to_those_who_can_open_its_page(session, studio, owner, staff):
+    store(session, studio, [keeper()])
+    recount(session, NOW)
+    for person in (owner, staff):
+        assert "Paid after a message" in words(person.page("/")) and person.page("/money")
 
 
 def test_a_recount_neither_waits_for_a_member_nor_keeps_an_erased_one(session, studio, database, api):
