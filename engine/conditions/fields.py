@@ -234,6 +234,15 @@ _ALL = [
         filters=("name",),
     ),
     _count(
+        "cancelled_memberships",
+        "number of cancelled memberships",
+        "state = 'cancelled'",
+        "state_at",
+        table="memberships",
+        filters=("name", "within"),
+        changes_with_time=False,
+    ),
+    _count(
         "packages",
         "number of active packs",
         counts.ACTIVE_PACK,
@@ -272,6 +281,16 @@ _ALL = [
     ),
     _last_email("open", "opened"),
     _last_email("click", "clicked"),
+    # Not for segments, since making a task is no event that would have them checked.
+    Field(
+        "member.has_had_task",
+        "has had a task",
+        "boolean",
+        sql="EXISTS (SELECT FROM staff_tasks WHERE member_id = m.id)",
+        table="staff_tasks",
+        needs="journey",
+        phrases=("has been the subject of a task", "has never been the subject of a task"),
+    ),
     Field(
         "last_task.outcome",
         "the last task’s outcome",

@@ -22,6 +22,7 @@ _KEPT_UP_BY = {
     "member.recent_visits_percent": (CHECK_IN,),
     "member.streak_weeks": (CHECK_IN,),
     "late_cancels.count": (),
+    "cancelled_memberships.count": (),
     "bookings": ("booking.created",),
     "orders": ("order.completed",),
     "packages": ("package.purchased",),

@@ -87,7 +87,11 @@ class Sandbox(Batch):
         raise NotImplementedError("A sandbox keeps nothing.")
 
     def evaluate(self, condition: Compiled, subjects: list[Facts]) -> list[Verdict]:
-        for table in condition.tables:
+        if "staff_tasks" in condition.tables - self._shadowed:
+            # It stays empty, as the real tasks include those that the workflow itself went on to make.
+            self.db.execute("CREATE TEMP TABLE staff_tasks (LIKE staff_tasks)")
+            self._shadowed.add("staff_tasks")
+        for table in condition.tables & _RECORD_TABLES.keys():
             if table not in self._shadowed:
                 self.db.execute(
                     f"CREATE TEMP TABLE {table} (LIKE {table}, PRIMARY KEY (member_id, external_id))"

@@ -9,6 +9,7 @@ from engine.workflows.recipes import prepare_recipe, recipes
 from engine.workflows.setup import definitions_of
 from engine.workflows.setup_changes import changing_setup
 from tests.support.recipes import scenario_of
+from tests.support.story import at, do, event, scenario
 
 
 @pytest.mark.parametrize("recipe", recipes().values(), ids=recipes())
@@ -21,6 +22,22 @@ def test_a_recipe_passes_its_scenario(session, recipe):
 def test_re_engagement_lets_go_only_of_members_who_gave_no_sign(session):
     outcome = simulate(session, scenario_of(recipes()["re-engagement"]))
     assert [member for _, member, _, what in outcome.timeline if what == "member.unsubscribed"] == ["ana"]
+
+
+@pytest.mark.parametrize(
+    ("bought_since", "at_risk_at", "emails"),
+    [
+        ([], "20", 0),
+        ([event("membership.started", membership={"id": "m2"})], "20", 1),
+        ([event("package.purchased", package={"id": "p1", "credits": 10})], "20", 1),
+        ([], "2028-06-01T10:00:00Z", 1),
+    ],
+)
+def test_falling_attendance_leaves_out_those_who_have_cancelled(session, bought_since, at_risk_at, emails):
+    cancels = event("membership.cancelled", membership={"id": "m1"})
+    timeline = at("1", cancels, *bought_since), do(at_risk_at, "become_at_risk")
+    told = scenario(recipes()["falling-attendance"].document, *timeline, until="2028-07-01T00:00:00Z")
+    assert len(simulate(session, told).sent) == emails
 
 
 def test_every_recipe_can_be_published_and_read_in_a_studio_with_a_location(session, studio):

@@ -8,7 +8,9 @@ from werkzeug import Response
 from werkzeug.serving import make_server
 
 from engine.content.links import confirmation_url
+from engine.members.opt_outs import gets_marketing_email
 from engine.models import Consent, Event, Location, Member, Signup, StaffTask
+from engine.workflows.recipes import recipes
 from tasks.kept_emails import release_kept_emails
 from tests.support.admin import assert_accessible, parsed
 from tests.support.campaigns import enter_audiences
@@ -96,6 +98,56 @@ def test_an_unconfirmed_sign_up_withholds_no_more_than_it_asked_from_the_address
         importer.load("members", "id,email,first_name\nana,ana@example.com,Ana\n")
     assert messages(importer, (0, 1)) == [("email", "sent" if ticked else "skipped")]
     assert desk.member().email_consent == bool(ticked)
+
+
+UNTICKED = ANA | {"email_consent": ""}
+LONG_AGO = "2020-01-01T00:00:00Z"
+
+
+@pytest.mark.parametrize(
+    "arrives", ["first", "by event", "by file", "under another name", "as a new address"]
+)
+def test_an_unticked_box_withholds_nothing_from_someone_who_was_a_member_already(
+    sign_up, desk, importer, arrives
+):
+    ana = event("member.updated", person(joined_at=LONG_AGO))
+    if arrives == "first":
+        desk.post(ana)
+    elif arrives == "as a new address":
+        desk.add(email="old@example.com")
+    sign_up(UNTICKED | ({"first_name": "Zed"} if arrives == "under another name" else {}))
+    if arrives == "by file":
+        importer.load("members", f"id,email,first_name,joined_at\nana,ana@example.com,Ana,{LONG_AGO}\n")
+    else:
+        desk.post(ana)
+    assert gets_marketing_email(desk.session, desk.member())
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_an_older_opt_out_stands_when_an_unticked_box_does_not(sign_up, desk, is_first):
+    sign_up(UNTICKED)
+    events = (
+        event("member.unsubscribed", person(), LONG_AGO),
+        event("member.updated", person(joined_at=LONG_AGO)),
+    )
+    for one in events if is_first else reversed(events):
+        desk.post(one)
+    assert desk.member().status == "unsubscribed"
+
+
+def test_a_lead_gets_one_task_from_the_form_and_the_recipe(sign_up, desk, importer):
+    desk.publish(recipes()["lead-follow-up"].document)
+    sign_up()
+    desk.post(event("member.created", person("ben")))
+    importer.run(3)
+    assert sorted(task.text[:16] for task in desk.all(StaffTask)) == ["Call", "Say hello to Ben"]
+
+
+def test_a_no_to_the_forms_task_ends_the_recipes_journey(sign_up, desk, importer, api):
+    desk.publish(recipes()["lead-follow-up"].document)
+    sign_up()()
+    api(f"POST /tasks/{desk.all(StaffTask)[0].id}/finish", {"outcome": "not_interested"})
+    assert messages(importer, (0, 3, 24 * 6)) == []
 
 
 def test_a_stranger_changes_nothing_of_a_member_but_staff_hear_of_it(sign_up, desk, api):
