@@ -38,12 +38,16 @@ def unreadable(reason: str) -> Invalid:
 def guarded(value: Any) -> Any:
     """Returns the value as a cell, with an apostrophe before text that a spreadsheet or an import would misread."""
     if type(value) is str:
-        return f"'{value}" if _NEEDS_GUARD.match(value) or (value and value.lstrip("'") in EMPTY) else value
+        return _guarded_text(value)
     if type(value) is float:
         return Decimal(with_clear_decimals(repr(value)))
     if type(value) is bool:
         return "yes" if value else "no"
     return value.isoformat() if isinstance(value, date) else value
+
+
+def _guarded_text(text: str) -> str:
+    return f"'{text}" if _NEEDS_GUARD.match(text) or (text and text.lstrip("'") in EMPTY) else text
 
 
 def unguarded(cell: str) -> str:
@@ -77,29 +81,38 @@ def _column(values: Sequence[Any], zone: tzinfo) -> Iterable[str]:
     """Returns the `_cell` of each value. Most columns hold one type, and few of their values need its checks."""
     types = set(map(type, values)) - {NoneType}
     if types == {datetime} and min(filter(None, values)) > _OFFSETS_IN_MINUTES:
-        # As `isoformat` writes them, in a third of its time.
-        times = json.encode([moment.astimezone(zone) if moment else "" for moment in values])
-        return times[1:-1].decode().replace("Z", "+00:00").split(",")
+        return _in_iso([moment.astimezone(zone) if moment else "" for moment in values])
+    if types == {date}:
+        return _in_iso([day or "" for day in values])
     # Equal values of one of these types are written alike, which is not so for 1.0 and 1.00, or 1 and True.
-    if len(types) > 1 or not types <= {str, int, bool, date}:
+    if len(types) > 1 or not types <= {str, int, bool}:
         return [_cell(value, zone) for value in values]
     distinct = set(values)
     if types == {str} and len(distinct) > len(values) / 2:
-        return [f'"{text}"' if text and _is_plain(text) else _cell(text, zone) for text in values]
+        return map(_text_cell, values)
     return map({value: _cell(value, zone) for value in distinct}.__getitem__, values)
 
 
-def _is_plain(text: str) -> bool:
-    """Text that starts with a letter is neither a formula nor a number."""
-    return text[0].isalpha() and '"' not in text and text not in EMPTY
+def _in_iso(values: list[Any]) -> list[str]:
+    """Quotes dates or times as `isoformat` writes them, in a third of its time."""
+    return json.encode(values)[1:-1].decode().replace("Z", "+00:00").split(",")
+
+
+def _text_cell(text: str | None) -> str:
+    # Text that starts with a letter is neither a formula nor a number.
+    if text and text[0].isalpha() and '"' not in text and text not in EMPTY:
+        return f'"{text}"'
+    return _quoted(_guarded_text(text) if text else "")
 
 
 def _cell(value: Any, zone: tzinfo) -> str:
     value = guarded(value.astimezone(zone) if isinstance(value, datetime) else value)
     text = "" if value is None else str(value)
-    if type(value) is not str and isinstance(value, int | Decimal):
-        return text
-    # Text is always quoted: where Excel splits at semicolons, one could otherwise start a formula.
+    return text if type(value) is not str and isinstance(value, int | Decimal) else _quoted(text)
+
+
+def _quoted(text: str) -> str:
+    """Text is always quoted: where Excel splits at semicolons, one could otherwise start a formula."""
     return '"' + text.replace('"', '""') + '"'
 
 

@@ -7,8 +7,8 @@ from itertools import count, starmap
 from typing import Any
 from uuid import UUID
 
-from msgspec import defstruct
-from sqlalchemy import Row, Select, delete, select
+from msgspec import defstruct, json
+from sqlalchemy import Row, Select, Text, cast, delete, select
 from sqlalchemy.orm import Session
 
 from engine.content.stored import StoredBody, readable_body
@@ -159,12 +159,14 @@ def begin_download(session: Session, job_id: UUID) -> Export:
 
 def file_of(session: Session, job_id: UUID) -> Iterator[bytes]:
     """Yields an export's parts. No transaction stays open while a slow download catches up."""
+    query = "SELECT data FROM export_parts WHERE (studio_id, job_id, number) = (%s, %s, %s)"
     for number in count():
-        data = session.scalar(select(ExportPart.data).filter_by(job_id=job_id, number=number))
+        # The ORM would have it sent in hexadecimal.
+        part = raw(session).execute(query, [studio_id_of(session), job_id, number], binary=True).fetchone()
         session.rollback()
-        if data is None:
+        if part is None:
             return
-        yield data
+        yield part[0]
 
 
 def discard_exports(session: Session, reason: str) -> None:
@@ -178,15 +180,16 @@ def _member_cells(session: Session, query: _Query, fields: list[str]) -> Iterato
     """Reads columns rather than `Member` objects, which take several times as long to make."""
     stored = [name for name in _MEMBER_COLUMNS if name in Member.__table__.columns]
     names = ["external_id", *stored, "email_consent", "tags", "fields", "language"]
-    query = query.with_only_columns(*(getattr(Member, name) for name in names))
+    as_text = {name: cast(getattr(Member, name), Text) for name in ("tags", "fields")}
+    query = query.with_only_columns(*(as_text.get(name, getattr(Member, name)) for name in names))
     member_type = defstruct("ExportedMember", [*names, "id"])
     for rows in _in_batches(session, query, Member.id):
         found: dict[str, Any] = dict(zip(names, zip(*rows, strict=True), strict=False))
         # The others, such as `status`, are properties of `Member`, which need only these attributes.
         members = list(starmap(member_type, rows))
         details = (found.get(name) or map(getattr(Member, name).fget, members) for name in _MEMBER_COLUMNS)
-        tags = (", ".join([_quoted_tag(tags[key]) for key in sorted(tags)]) for tags in found["tags"])
-        custom = ([values.get(field) for values in found["fields"]] for field in fields)
+        tags, stated = map(_tags_cell, found["tags"]), json.decode(f"[{','.join(found['fields'])}]")
+        custom = ([values.get(field) for values in stated] for field in fields)
         yield from zip(found["external_id"], *details, tags, *custom, found["language"], strict=True)
 
 
@@ -210,6 +213,11 @@ def _in_batches(session: Session, query: _Query, key: Any) -> Iterator[Sequence[
 
 
 @lru_cache(maxsize=1024)
+def _tags_cell(stored: str) -> str:
+    """Takes the tags as JSON, so that the many members with the same ones share the work."""
+    return ", ".join(_quoted_tag(label) for _, label in sorted(json.decode(stored).items()))
+
+
 def _quoted_tag(tag: str) -> str:
     return '"' + tag.replace('"', '""') + '"' if any(mark in tag for mark in ',;"') else tag
 
