@@ -13,27 +13,27 @@ from time import monotonic
 from typing import Any
 from uuid import UUID
 
-from psycopg import Cursor
+from psycopg import Cursor, RawCursor
 
 from engine.channels.registry import CHANNELS
 from engine.core import Connection, Lock, lock_key
 from engine.core.adapters import ArrayOf
 from engine.delivery import slots
-from engine.delivery.outbox import HAS_INPUTS, REACHED, Cleared, Room, mark_sending
+from engine.delivery.outbox import HAS_INPUTS, MESSAGES_WITH_JOURNEYS, REACHED, Cleared, Room, mark_sending
 from engine.delivery.restored import NOT_HELD
 from engine.delivery.routes import Route
 from engine.members.opt_outs import IS_BLOCKED
-from engine.models import BY_IDS, as_json
+from engine.models import as_json
 from engine.workflows.setup import Setup
 
 MOST_AHEAD = 180
 # A message that becomes due meanwhile waits for this long at most, however urgent it is.
 _GOOD_FOR_SECONDS = 0.4
 
-_WITH_MEMBER_AND_JOURNEY = """JOIN members m ON (m.studio_id, m.id) = (t.studio_id, t.member_id)
-    JOIN journeys j ON (j.studio_id, j.id) = (t.studio_id, t.journey_id)"""
 # A row's xmin changes whenever it is written. Another message to the member may have reached the daily cap.
 _STATE = "concat_ws(' ', t.xmin, m.xmin, j.xmin, (SELECT max(sent_at) FROM messages WHERE member_id = m.id))"
+_STATES = f"""SELECT t.id, {_STATE} FROM {MESSAGES_WITH_JOURNEYS},
+    LATERAL (SELECT id, xmin FROM members WHERE (studio_id, id) = (t.studio_id, t.member_id) OFFSET 0) m"""
 _HOLDS = "(SELECT concat(sum(xmin::text::bigint)) FROM message_holds WHERE studio_id = %(studio)s)"
 _MARK = f"""
     UPDATE messages w SET status = 'sending', reason = NULL, provider = %(provider)s, sent_at = %(now)s,
@@ -42,13 +42,17 @@ _MARK = f"""
     FROM (SELECT t.studio_id, k.*
           FROM (SELECT %(studio)s::uuid AS studio, * FROM json_to_recordset(%(wanted)s)
                 k(id uuid, address text, blockable text, campaign uuid, state text) OFFSET 0) k
-          JOIN messages t ON (t.studio_id, t.id) = (k.studio, k.id) {_WITH_MEMBER_AND_JOURNEY}
+          JOIN messages t ON (t.studio_id, t.id) = (k.studio, k.id)
+          JOIN members m ON (m.studio_id, m.id) = (t.studio_id, t.member_id),
+          LATERAL (SELECT xmin FROM journeys WHERE (studio_id, id) = (t.studio_id, t.journey_id) OFFSET 0) j
           WHERE {_STATE} = k.state AND NOT {HAS_INPUTS} AND NOT {REACHED} AND {NOT_HELD}
             AND (SELECT revision FROM studios WHERE id = %(studio)s) = %(revision)s AND {_HOLDS} = %(holds)s
             AND NOT (SELECT {IS_BLOCKED} FROM (SELECT k.blockable) given(address))
           FOR NO KEY UPDATE OF m, t SKIP LOCKED) unchanged
     WHERE (w.studio_id, w.id) = (unchanged.studio_id, unchanged.id) RETURNING w.id"""
-_MARK = " ".join(_MARK.split())  # psycopg parses a statement of over 4 KB afresh each time
+_PARAMETERS = ("studio", "revision", "provider", "now", "holds", "lease", "wanted")
+# Numbered here, as psycopg would do it afresh each time for a statement of over 4 KB.
+_MARK %= {name: f"${number}" for number, name in enumerate(_PARAMETERS, 1)}
 
 
 def state_of_holds(db: Connection, studio_id: UUID) -> str:
@@ -64,9 +68,8 @@ class CheckedAhead:
         """Make it in the transaction that checked them, which holds their members' locks."""
         self.setup, self.route, self._ends = setup, route, monotonic() + _GOOD_FOR_SECONDS
         self._holds, self._channel = holds, CHANNELS[cleared[0].message.channel]
-        query = f"SELECT t.id, {_STATE} FROM messages t {BY_IDS} {_WITH_MEMBER_AND_JOURNEY}"
-        ids = ArrayOf("uuid", [one.message.id for one in cleared])
-        self._states: dict[UUID, str] = dict(db.execute(query, [setup.definitions.studio.id, ids]).fetchall())
+        keys = [setup.definitions.studio.id, ArrayOf("uuid", [one.message.id for one in cleared])]
+        self._states: dict[UUID, str] = dict(db.execute(_STATES, keys, binary=True).fetchall())
         # A personal message has no journey, and so no state. It goes after a check of its own.
         self._waiting = deque(takewhile(lambda one: one.message.journey_id, cleared))
 
@@ -107,4 +110,4 @@ class CheckedAhead:
         ]
         params = {"studio": studio.id, "revision": studio.revision, "provider": self.route.name, "now": now}
         params |= {"holds": self._holds, "lease": slots.LEASE, "wanted": as_json(given)}
-        return db.execute(_MARK, params, binary=True)
+        return RawCursor(db).execute(_MARK, [params[name] for name in _PARAMETERS], binary=True)

@@ -48,6 +48,11 @@ _DUE = f"""
     WHERE t.studio_id = %s AND t.status = 'queued' AND t.channel = {{}} AND t.send_at <= %s
       AND NOT {HAS_INPUTS} AND {NOT_SET_ASIDE.format("t", "member_id")} AND {NOT_HELD}
     ORDER BY t.priority, t.send_at, t.id LIMIT %s FOR NO KEY UPDATE OF m, t SKIP LOCKED"""
+# Takes a studio and ids, and gives each message `t` with its journey `j`. With plain joins, a plan that was made
+# from the statistics of nearly empty tables reads all the studio's journeys.
+MESSAGES_WITH_JOURNEYS = """(SELECT %s::uuid, unnest(%b::uuid[])) k(studio, id),
+    LATERAL (SELECT *, xmin FROM messages WHERE (studio_id, id) = (k.studio, k.id) OFFSET 0) t,
+    LATERAL (SELECT *, xmin FROM journeys WHERE (studio_id, id) = (k.studio, t.journey_id) OFFSET 0) j"""
 # The messages that count towards a member's daily cap. What only reached the preview inbox counts only for that.
 COUNTS_TOWARDS_CAP = f"""sent_at > %(since)s AND purpose = 'marketing' AND channel = ANY(%(channels)s)
     AND status <> 'failed' AND (provider IS DISTINCT FROM '{PREVIEW}' OR %(previewing)s)"""
@@ -270,7 +275,7 @@ def _kept_back(
     for message_id, is_current, status, workflow_id, has_inputs, version, *position in db.execute(
         f"""SELECT t.id, j.message_id = t.id AND j.ended_at IS NULL, j.status, j.workflow_id, {HAS_INPUTS},
                 j.version, j.step_id, j.reached_at
-            FROM messages t {BY_IDS} JOIN journeys j ON (j.studio_id, j.id) = (t.studio_id, t.journey_id)""",
+            FROM {MESSAGES_WITH_JOURNEYS}""",
         [setup.definitions.studio.id, ArrayOf("uuid", by_id)],
         binary=True,
     ).fetchall():

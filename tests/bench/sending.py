@@ -33,8 +33,16 @@ NEWS = {
 
 def cpu_seconds(regulars):
     groups = {kind: regulars.children(kind) for kind in ("worker", "postgres", "redis")}
-    used = {kind: sum(sum(process.cpu_times()[:4]) for process in group) for kind, group in groups.items()}
+    used = {kind: sum(map(_cpu_of, group)) for kind, group in groups.items()}
     return used | {"sink": sum(psutil.Process().cpu_times()[:2])}
+
+
+def _cpu_of(process):
+    """The time of one that has just ended counts as its parent's."""
+    try:
+        return sum(process.cpu_times()[:4])
+    except psutil.NoSuchProcess:
+        return 0
 
 
 def costs(regulars, before, count):
