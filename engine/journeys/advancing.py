@@ -189,7 +189,7 @@ def end_if_cancelled(state: MemberState, active: ActiveJourney) -> bool:
     if source.kind != "booking" or not active.graph.settings.exit_on_cancel:
         return False
     cancelled_at = getattr(state.record_of(source), "cancelled_at", None)
-    if cancelled_at is None or not source.came_before(cancelled_at, state.now):
+    if cancelled_at is None or not source.came_before(cancelled_at, state.real_now):
         return False
     if source.type == "booking.cancelled" and cancelled_at == source.occurred_at:
         return False

@@ -15,7 +15,7 @@ from engine.content.text import Design, Rendered
 from engine.content.timetable import Timetable, timetables_for
 from engine.core import Connection, fold, utcnow
 from engine.core.adapters import ArrayOf
-from engine.core.values import MAX_ID
+from engine.core.values import MAX_ID, START_OF_TIME
 from engine.journeys.brake import apply_brakes
 from engine.journeys.counters.tally import Tally, write_tallies
 from engine.journeys.downtime import Downtime
@@ -71,6 +71,7 @@ class Batch:
         self.added: dict[str, dict[int, Any]] = defaultdict(dict)
         self.changed: dict[str, dict[int, Any]] = defaultdict(dict)
         self.snapshots = Snapshots()
+        self.now = START_OF_TIME  # the real time, where the batch has one
         self.evidence: Evidence | None = Evidence(db)  # None for made-up events, which the log lacks
         self.holds: dict[UUID, Hold] = {}  # those that have held something back
         self.designs: set[tuple[UUID, Design]] = set()  # by studio

@@ -49,6 +49,11 @@ class MemberState:
     def zone(self) -> ZoneInfo:
         return self.definitions.zone_of(self.member)
 
+    @property
+    def real_now(self) -> datetime:
+        """Later than `now` in a backlog, and for events that are sent again after a restore."""
+        return max(self.now, self.batch.now)
+
     def record_of(self, ref: EventRef) -> Record | None:
         return self.records[ref.kind, ref.record_id] if ref.kind and ref.record_id else None
 

@@ -63,7 +63,7 @@ async def _end_journeys(state: MemberState, event: Event, record_id: str | None)
 
 async def exit_by(state: MemberState, active: ActiveJourney, event: Event) -> Json | None:
     """Returns the detail for the history if the event meets one of the journey's exit rules."""
-    if not active.memory.trigger.came_before(event.occurred_at, state.now):
+    if not active.memory.trigger.came_before(event.occurred_at, state.real_now):
         return None
     key = active.workflow.key
     if event.workflow_key not in (None, key):

@@ -117,6 +117,7 @@ def _run_batch(
     most_inputs: int | None,
     then: Then | None = None,
 ) -> int:
+    batch.now = now
     queues, taken = _take_inputs(batch.db, members, now, most_inputs)
     journeys = unfinished_journeys(batch.db, members)
     if move_if_pending(batch.db, {key: studio.setup for key, studio in batch.studios.items()}, journeys):

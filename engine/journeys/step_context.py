@@ -50,6 +50,10 @@ class BatchStepContext:
         self.event, self._arriving, self._by_timer = event, arriving, by_timer
 
     @property
+    def real_now(self) -> datetime:
+        return self.state.real_now
+
+    @property
     def keeps_out(self) -> tuple[str, ...]:
         return self.active.graph.keeps_out
 

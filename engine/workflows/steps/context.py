@@ -45,6 +45,10 @@ class StepContext(Protocol):
     event: Event | None  # the one being processed, when it is why the step runs again
 
     @property
+    def real_now(self) -> datetime:
+        """Nothing is dated after this, unless the machine's clock was set back."""
+
+    @property
     def keeps_out(self) -> tuple[str, ...]:
         """The statuses with which a member leaves this workflow."""
 

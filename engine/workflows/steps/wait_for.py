@@ -182,14 +182,15 @@ class WaitFor(EventPattern, Step):
         used = [ref.event_id for ref in (trigger, *context.memory.found.values())]
         record_id = context.source_of(kind).record_id if kind else None
         for event in events:
+            # An event is dated in the future only if the clock was set back.
+            occurred_at = context.now if event.occurred_at > context.real_now else event.occurred_at
             if (
                 (record_id is None or event.subject == record_id)
                 and self.fits(event)
                 and not event.ignored
                 and event.id not in used
-                and (trigger.came_before(event.occurred_at, context.now) or self._is_own_check_in)
-                # An event is dated after `now` only if the clock was set back.
-                and (deadline is None or min(event.occurred_at, context.now) <= deadline)
+                and (trigger.came_before(event.occurred_at, context.real_now) or self._is_own_check_in)
+                and (deadline is None or occurred_at <= deadline)
                 and not context.memory.awaits_own_answer(event)
                 and not context.memory.answers_another_text(event)
                 and await self._match(EventRef.of(event), event.arrived_at, context)

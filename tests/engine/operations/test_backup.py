@@ -113,7 +113,7 @@ def test_a_restored_copy_holds_its_sending_and_repeats_nothing(tmp_path, monkeyp
         for name in ("di", "ed"):
             tell(connection, name)
         post(api, "go", "ben", occurred_at=after_backup)
-        post(api, "go", "cy")
+        post(api, "go", "cy", occurred_at=utcnow().isoformat())
         assert "Sending is held" in copy.output
         wait_until(lambda: copy.sql("SELECT status FROM notices") == [("translated",)] * 2)
         # Cy paid in time, but that event is the last to come back, long after its deadline.

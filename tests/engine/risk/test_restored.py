@@ -8,8 +8,10 @@ from engine.models import StatusChange
 from engine.operations.restoring import hold_sending
 from engine.risk.announcing import announce_at_risk
 from engine.risk.refresh import refresh_scores
-from tests.engine.risk.test_scoring import NOON, WIN_BACK
+from tests.engine.risk import test_scoring
 from tests.support.attendance import add_visitors, crowd, every
+
+NOON = test_scoring.NOON - DAY  # today's may be yet to come
 
 
 @pytest.mark.parametrize(
@@ -20,8 +22,8 @@ def test_a_restored_copy_does_not_write_to_those_whom_the_original_found(
 ):
     """The hours are from noon on the day on which Ana becomes at risk."""
     backed_up_at, stopped_at = (NOON + timedelta(hours=hours) for hours in (backed_up, stopped))
-    add_visitors(session, {**crowd(), "ana": every(2, 90, 7)}, NOON)
-    importer.publish(WIN_BACK)
+    add_visitors(session, {**crowd(), "ana": every(2, 90, 9)}, NOON)
+    importer.publish(test_scoring.WIN_BACK)
     session.execute(update(StatusChange).values(at=NOON - 3 * DAY))
     for at in (NOON - 5 * DAY, backed_up_at):
         refresh_scores(session, at)

@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from engine.conditions.fields import FIELDS
 from engine.core import utcnow
 from engine.models import CustomField, Endpoint, Location, Page, Segment, Template
 from engine.workflows.document import own_settings, walk
@@ -285,3 +286,12 @@ def test_an_answer_is_compared_as_its_question_gives_it(owner, forms):
         unusual,
     ]
     assert "the answer to “How was it?” is “5”" in editor.card("ask")
+
+
+@pytest.mark.parametrize("path", [path for path, field in FIELDS.items() if field.filters])
+def test_a_count_with_a_period_opens_even_if_none_applies(owner, path):
+    counted = {"field": path, "operator": "gte", "value": 1, "filters": {"within": {"months": 6}}}
+    editor = Editor.importing(owner, BOOKED | {"steps": [{"id": "a", "type": "match", "if": counted}]})
+    editor.fill("a")
+    assert editor.draft["steps"][0]["if"] == counted
+    assert bool(editor.page.select(".step-problem")) == ("within" not in FIELDS[path].filters)

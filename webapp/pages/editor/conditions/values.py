@@ -96,7 +96,7 @@ class FiltersInput(ValueInput):
             each.label: each.show(f"{name}.{key}", period if key == "period" else current.get(key))
             for key, each in self._inputs(given).items()
         }
-        if period == "within":
+        if period == "within" and "When" in rows:  # an imported file may give a period where none applies
             rows["When"] += DurationInput("Period").show(f"{name}.within", given["within"])
         return rows
 
@@ -118,16 +118,18 @@ class FiltersInput(ValueInput):
     def _inputs(self, given: Json) -> dict[str, ValueInput]:
         table, filters = self.field.table or "", self.field.filters
         attributes = RECORD_ATTRIBUTES[table.removesuffix("s")]
+        periods = {"within": "in the next" if self.field.looks_ahead else "in the last"}
+        if self.scope.has_event and "since_trigger" in filters:
+            periods["since_trigger"] = "since the journey began"
+        period = Choice("When", periods, "any time" if self.field.looks_ahead else "ever", optional=True)
+        when = {"period": period} if "within" in filters else {}
         if "name" in filters:
-            return {"name": TextInput("Name", terms(attributes["name"].term), placeholder="any")}
+            return {"name": TextInput("Name", terms(attributes["name"].term), placeholder="any"), **when}
         states = {each: each for each in attributes["state"].choices}
         places = {place: place for place in (*terms("location"), str(given.get("location") or "")) if place}
         if self.scope.record in ("booking", "order"):
             places = {_SAME: f"the same as this {self.scope.record}"} | places
         times = Choice("Time of day", {each: each for each in TIMES_OF_DAY}, "any", optional=True)
-        periods = {"within": "in the next" if self.field.looks_ahead else "in the last"}
-        if self.scope.has_event and "since_trigger" in filters:
-            periods["since_trigger"] = "since the journey began"
         inputs: dict[str, ValueInput] = {
             "state": Choice("State", states, _DEFAULT_STATE[table], optional=True),
             **{
@@ -138,8 +140,7 @@ class FiltersInput(ValueInput):
             "time_of_day": times,
             "location": Choice("Location", places, "any", optional=True),
         }
-        period = Choice("When", periods, "any time" if self.field.looks_ahead else "ever", optional=True)
-        return {key: each for key, each in inputs.items() if key in filters} | {"period": period}
+        return {key: each for key, each in inputs.items() if key in filters} | when
 
 
 def _object(value: Any) -> Json:
