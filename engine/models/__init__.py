@@ -30,7 +30,7 @@ from engine.models.installation import Installation
 from engine.models.jobs import BacktestSample, ExportPart, Job
 from engine.models.journeys import UNFINISHED, Brake, HistoryRow, Journey, Refusal
 from engine.models.kept_emails import KeptEmail
-from engine.models.lookups import AnyQuery, count_rows, first_rows, get_row, matching, rows_by_id
+from engine.models.lookups import AnyQuery, count_rows, first_rows, get_row, is_among, matching, rows_by_id
 from engine.models.member_locations import MemberLocation
 from engine.models.members import (
     SEARCH_WORDS,

@@ -78,6 +78,7 @@ class Notice(StudioOwned):
         Index(None, "studio_id", "connection", "type", "id"),
         Index(None, "studio_id", "connection", "status", "id"),
         Index(None, "studio_id", "connection", "due_at", "id", postgresql_where=text("due_at IS NOT NULL")),
+        Index(None, "event_ids", postgresql_using="gin"),  # for a member's export
     )
 
     id: Mapped[Id]

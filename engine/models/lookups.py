@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 from uuid import UUID
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import ARRAY, ColumnElement, Select, SQLColumnExpression, Uuid, func, literal, select
 from sqlalchemy.orm import Session
 
 from engine.core import NotFound, quoted
@@ -26,6 +26,11 @@ def get_row(session: Session, model: type[Row], **columns: Any) -> Row:
 def matching(model: type[Row], **columns: Any) -> Select[Row]:
     """A query for the rows with these values. None matches any value, as a filter that was left empty does."""
     return select(model).filter_by(**{name: value for name, value in columns.items() if value is not None})
+
+
+def is_among(column: SQLColumnExpression[UUID], ids: Iterable[UUID]) -> ColumnElement[bool]:
+    """For up to thousands of keys. Given a list, PostgreSQL may read a whole index in order to spare a sort."""
+    return column.in_(select(func.unnest(literal(list(ids), ARRAY(Uuid)))))
 
 
 def rows_by_id(session: Session, model: type[Row], ids: Iterable[UUID]) -> dict[UUID, Row]:

@@ -7,12 +7,22 @@ from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import ARRAY, ColumnElement, Select, Uuid, any_, case, func, literal, literal_column, select
+from sqlalchemy import ColumnElement, Select, case, func, literal_column, select
 from sqlalchemy.orm import Session
 
 from engine.journeys.active_journey import NO_LONGER_NEW
 from engine.members.terms import is_at_location
-from engine.models import Booking, Member, Membership, Message, Order, Package, StaffTask, VisitTotals
+from engine.models import (
+    Booking,
+    Member,
+    Membership,
+    Message,
+    Order,
+    Package,
+    StaffTask,
+    VisitTotals,
+    is_among,
+)
 from engine.models.messages import PERSONAL
 
 Stage = Literal["new", "contacted", "booked", "attended", "bought"]
@@ -43,12 +53,14 @@ STAGE = case(
 )
 SOURCE = func.coalesce(Member.source, NO_SOURCE)
 # A join date well after someone's first visit is only the day that they were entered somewhere.
-_CAME_LONG_BEFORE = _has(VisitTotals, VisitTotals.first_visit_at < Member.joined_at - NO_LONGER_NEW)
+_FIRST_VISIT = select(VisitTotals.first_visit_at).where(VisitTotals.member_id == Member.id).correlate(Member)
+_CAME_LONG_BEFORE = _FIRST_VISIT.scalar_subquery() < Member.joined_at - NO_LONGER_NEW
 
 
 def leads(now: datetime, days: int, location: str | None = None, source: str | None = None) -> Select[Member]:
     query = select(Member).where(Member.joined_at > now - timedelta(days=days), Member.joined_at <= now)
-    query = query.where(~_CAME_LONG_BEFORE)
+    # Of a test for null, PostgreSQL would expect hardly anyone to pass, and read all who joined.
+    query = query.where(_CAME_LONG_BEFORE.is_not(True))
     if location:
         query = query.where(is_at_location(Member.home_location, location))
     return query.where(func.lower(SOURCE) == func.lower(source)) if source else query
@@ -81,7 +93,7 @@ class Funnel:
     def members_at(self, stage: str | None) -> Select[Member]:
         """Those who were counted at this stage, or at any."""
         keys = [one.id for one in self.leads if stage in (None, one.stage)]
-        return select(Member).where(Member.id == any_(literal(keys, ARRAY(Uuid))))
+        return select(Member).where(is_among(Member.id, keys))
 
 
 def funnel_of(session: Session, members: Select[Member]) -> Funnel:

@@ -8,14 +8,10 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from sqlalchemy import (
-    ARRAY,
     ColumnElement,
     Select,
     String,
-    Uuid,
-    any_,
     func,
-    literal,
     literal_column,
     select,
     true,
@@ -25,12 +21,12 @@ from sqlalchemy.orm import Session
 
 from engine.core.values import END_OF_TIME
 from engine.members.plans import CurrentPlan, plans_of
-from engine.models import Member, VisitTotals
+from engine.models import Member, VisitTotals, is_among
 from engine.models.location_limits import read_whole
 from engine.models.members import SORT_NAME
 
 # Up to this many members, looking up each one's totals is quicker than ranking the studio's.
-FEW_MEMBERS = 2000
+FEW_MEMBERS = 3000
 # Ranking only this many is quicker than sorting all, and nearly always fills a page.
 FIRST_RANKED = 4000
 _LONG_AGO = datetime(1800, 1, 1, tzinfo=UTC)
@@ -91,7 +87,7 @@ def shortlist_for(
     if order.total is None:
         return None
     if len(few := _all_of(session, ids.limit(FEW_MEMBERS + 1))) <= FEW_MEMBERS:
-        return lambda *_: _is_among(few)  # a rare tag took reading every member, and once is enough
+        return lambda *_: is_among(Member.id, few)  # a rare tag took reading every member, and once is enough
     return partial(_shortlist, session, ids, order)
 
 
@@ -99,7 +95,7 @@ def _shortlist(
     session: Session, ids: Select[UUID], order: MemberOrder, after: list[Any] | None, falling: bool, size: int
 ) -> ColumnElement[bool]:
     """Keeps the next `size` members. Those without visits all lie at one end, and are found apart."""
-    visitors = [_visitors(ids, order, after, falling, most) for most in (FIRST_RANKED, None)]
+    visitors = [_first_ranked(ids, order, after, falling), _visitors(ids, order, after, falling)]
     groups = [visitors, [_non_visitors(ids, order, after, falling)]]
     if falling == (order.without_visits == END_OF_TIME):
         is_past_them = after is not None and after[0].value != order.without_visits
@@ -115,17 +111,23 @@ def _shortlist(
     return Member.id.in_(found)
 
 
-def _visitors(
-    ids: Select[UUID], order: MemberOrder, after: list[Any] | None, falling: bool, most: int | None
+def _first_ranked(
+    ids: Select[UUID], order: MemberOrder, after: list[Any] | None, falling: bool
 ) -> Select[UUID]:
     keys = order.total.label("total"), VisitTotals.member_id
     totals = select(*keys).where(order.total.is_not(None), _is_past(keys, after, falling))
     # Sorted before the join, so that members are looked up only until there are enough.
-    ranked = totals.order_by(*_directed(keys, falling)).limit(most).subquery()
+    ranked = totals.order_by(*_directed(keys, falling)).limit(FIRST_RANKED).subquery()
     listed = ids.where(Member.id == ranked.c.member_id).limit(1).lateral()
     return (
         select(listed.c.id).select_from(ranked).join(listed, true()).order_by(*_directed(ranked.c, falling))
     )
+
+
+def _visitors(ids: Select[UUID], order: MemberOrder, after: list[Any] | None, falling: bool) -> Select[UUID]:
+    keys = order.total, VisitTotals.member_id
+    theirs = ids.join(VisitTotals, _OWN).where(order.total.is_not(None), _is_past(keys, after, falling))
+    return theirs.order_by(*_directed(keys, falling))
 
 
 def _non_visitors(
@@ -135,10 +137,6 @@ def _non_visitors(
     among_them = after[1:] if after and after[0].value == order.without_visits else None
     query = ids.where(~has_visited, _is_past([Member.id], among_them, falling))
     return query.order_by(*_directed([Member.id], falling))
-
-
-def _is_among(member_ids: list[UUID]) -> ColumnElement[bool]:
-    return Member.id == any_(literal(member_ids, ARRAY(Uuid)))
 
 
 def _all_of(session: Session, ids: Select[UUID]) -> list[UUID]:

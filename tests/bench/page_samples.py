@@ -11,7 +11,19 @@ from engine.content import links
 from engine.core import raw, utcnow
 from engine.demo import EMAIL
 from engine.imports import jobs as imports
-from engine.models import Event, Page, PageLink, Reply, SavedProvider, Signup, StaffTask, Studio, scope_to
+from engine.models import (
+    PREVIEW,
+    Event,
+    Message,
+    Page,
+    PageLink,
+    Reply,
+    SavedProvider,
+    Signup,
+    StaffTask,
+    Studio,
+    scope_to,
+)
 from engine.services.accounts.api_keys import create_api_key
 from engine.services.accounts.invitations import invite
 from engine.services.accounts.studios import create_studio
@@ -80,6 +92,7 @@ def make_samples(session):
         "member_id": member,
         "other_member_id": session.scalar(select(Event.member_id).where(Event.member_id != member).limit(1)),
         "message_id": message,
+        "inbox:message_id": session.scalar(select(Message.id).filter_by(provider=PREVIEW).limit(1)),
         "journey_id": journey,
         "event_id": event,
         "api_events:event_id": saved(session, sent).external_id,

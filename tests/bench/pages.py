@@ -67,8 +67,8 @@ def everyones_requests(client, samples, times):
     for email, location in STAFF.items():
         sign_in(client, samples, email)
         for kind, label, request in limited_requests(client, samples, location):
-            # A sample may be of another location.
-            yield kind, label, (request, 2, 0 if kind == COUNTS else 1, (404,))
+            # A sample, or every ticked member, may be of another location.
+            yield kind, label, (request, 2 if kind == COUNTS else max(2, times // 2), 1, (404, 422))
 
 
 def time_all(client, samples, only, times):
