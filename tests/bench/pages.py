@@ -4,6 +4,7 @@ Building the studio, with 2 million events and a million journeys, takes a few m
 """
 
 import argparse
+import gc
 import json
 import os
 import re
@@ -115,6 +116,7 @@ def main():
                 print(f"{regulars.sql(f'SELECT count(*) FROM {table}')[0][0]:,} {table}", flush=True)
             regulars.env["METRICS_TOKEN"] = samples["api_key"]
             regulars.start()
+        gc.freeze()  # or this process's own collections would add 100 ms to a request now and then
         with httpx.Client(base_url=regulars.url, timeout=120, trust_env=False) as client:
             timed, failures = time_all(client, samples, options.only, options.times)
     summarise(timed)

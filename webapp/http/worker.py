@@ -5,6 +5,7 @@ connections when it stops. Ours keeps a list of connections, so that it can clos
 """
 
 import asyncio
+import gc
 import os
 import resource
 import time
@@ -84,6 +85,8 @@ class Worker(ASGIWorker):  # type: ignore[misc]
         self.connections: set[ClientConnection] = set()
 
     def run(self) -> None:
+        # By default, one long page in a few would wait 20 ms or more for a look through all that is cached.
+        gc.set_threshold(20_000)
         # Each connection may also have a temporary file.
         self.loop.run_until_complete(self._serve_until_stopped(_raise_file_limit() * 2 // 5))
 
