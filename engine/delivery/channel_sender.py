@@ -206,9 +206,8 @@ class ChannelSender:
             previewed = preview(session, [self.channel], self._clock(), may_defer=True)
             self._has_deferred_rechecks |= previewed.has_deferred_rechecks
             return Claim(examined=previewed.examined)
-        self._concurrency.is_wide = isinstance(route.sender, Provider) and route.sender.will_report(
-            self.studio_id
-        )
+        is_wide = isinstance(route.sender, Provider) and route.sender.will_report(self.studio_id)
+        self._concurrency.note_width(is_wide=is_wide)
 
         def claim(limit: int, now: datetime, find_room: Callable[[], Room]) -> Claim[Marked]:
             hold_marketing_if_needed(session, setup.definitions.studio, self.channel, route, now)

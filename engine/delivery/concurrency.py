@@ -1,57 +1,63 @@
 """How many messages a sender tries to keep in flight. The slots may allow fewer."""
 
 from collections.abc import Collection
-from threading import Lock
+from math import inf
 from time import monotonic
+from typing import Any
 from uuid import UUID
 
-from cachetools import TTLCache
-
+from engine.core.redis import redis_client, try_redis
 from engine.delivery import slots
 
 _HEALTHY = {"sent", "refused", "skipped"}
 _LEAST = 2
 # No report settles a message that never left, so a crash must find few that are marked and not yet written.
 MOST_UNWRITTEN = 24
-
-# How many a provider was taking at once when it asked to slow down, by studio and queue. The route then rests and
-# its sender ends, so this is kept for the next one. Once it is forgotten, the limit is found afresh.
-_ceilings: TTLCache[tuple[UUID, str], int] = TTLCache(maxsize=1024, ttl=60)
-# Under a rate limit a sender ends after each turn, and the next goes on from where it was.
-_latest: TTLCache[tuple[UUID, str], int] = TTLCache(maxsize=1024, ttl=2)
-_lock = Lock()
+# A sender ends while its route rests or waits for its turn under a rate limit. So Redis keeps for the next one,
+# which may be another worker's, how wide it was and how many the provider was taking when it asked to slow down.
+_WIDTH_SECONDS, _CEILING_SECONDS = 2, 60
 
 
 class Concurrency:
     """Grows while the provider keeps up, so that one that hangs from the start holds few slots."""
 
     def __init__(self, studio_id: UUID, queue: str) -> None:
-        self._key, self._lowered_at = (studio_id, queue), 0.0
-        with _lock:
-            self._wanted = _latest.get(self._key, _LEAST)
-        # Whether the provider will report on each message, so that many can share a slot.
+        self._width_key, self._ceiling_key = (f"{name}:{studio_id}:{queue}" for name in ("width", "ceiling"))
+        self._wanted, self._lowered_at = _LEAST, -inf
+        self._ceiling, self._ceiling_ends = 0, -inf
         self.is_wide = False
+
+    def note_width(self, *, is_wide: bool) -> None:
+        """Takes whether the provider will report on each message, so that many can share a slot."""
+        if is_wide and not self.is_wide:
+            reading: Any = redis_client().pipeline()
+            reading.get(self._width_key).get(self._ceiling_key).ttl(self._ceiling_key)
+            width, ceiling, seconds = try_redis("read a channel's width", reading.execute) or (None, None, 0)
+            self._wanted = int(width or self._wanted)
+            if ceiling:
+                self._ceiling, self._ceiling_ends = int(ceiling), monotonic() + seconds
+        self.is_wide = is_wide
 
     @property
     def limit(self) -> int:
-        if not self.is_wide:
-            return max(_LEAST, min(self._wanted, slots.most_per_sender()))
-        most = slots.most_per_sender() * slots.REPORTED_PER_SLOT
-        with _lock:
-            return max(_LEAST, min(self._wanted, most, _ceilings.get(self._key, most)))
+        most = slots.most_per_sender() * (slots.REPORTED_PER_SLOT if self.is_wide else 1)
+        ceiling = self._ceiling if monotonic() < self._ceiling_ends else most
+        return max(_LEAST, min(self._wanted, most, ceiling))
 
     def note_outcomes(self, kinds: Collection[str], still_waiting: int) -> None:
         """Takes the outcomes of the attempts that have just finished, and the number of those that have not."""
         self._wanted = self.limit + len(kinds) if _HEALTHY.issuperset(kinds) else self.limit // 2
-        if not self.is_wide:
+        if not (self.is_wide and kinds):
             return
-        with _lock:
-            _latest[self._key] = self._wanted
-            # Those that are turned away a moment after the first find fewer still waiting, so they do not count.
-            if "unavailable" in kinds and monotonic() > self._lowered_at + 1:
-                taken = still_waiting + sum(kind in _HEALTHY for kind in kinds)
-                _ceilings[self._key] = max(slots.REPORTED_PER_SLOT, taken * 9 // 10)
-                self._lowered_at = monotonic()
+        writing = redis_client().pipeline(transaction=False)
+        writing.set(self._width_key, self._wanted, ex=_WIDTH_SECONDS)
+        # Those that are turned away a moment after the first find fewer still waiting, so they do not count.
+        if "unavailable" in kinds and (now := monotonic()) > self._lowered_at + 1:
+            taken = still_waiting + sum(kind in _HEALTHY for kind in kinds)
+            self._ceiling = max(slots.REPORTED_PER_SLOT, taken * 9 // 10)
+            self._lowered_at, self._ceiling_ends = now, now + _CEILING_SECONDS
+            writing.set(self._ceiling_key, self._ceiling, ex=_CEILING_SECONDS)
+        try_redis("note a channel's width", writing.execute)
 
     def narrow_by(self, count: int) -> None:
         self._wanted = self.limit - count

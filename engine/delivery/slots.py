@@ -24,7 +24,8 @@ LEASE = timedelta(seconds=5)
 # After this, an attempt may have to give up its slot.
 STALLED = timedelta(seconds=5)
 REPORTED_PER_SLOT = 12
-_BUSY = timedelta(milliseconds=250)
+# A queue is left to its worker for this long after a mark. Were a provider slower, two would take it from each other.
+_BUSY = timedelta(seconds=2)
 INTERRUPTED = "Sending was interrupted, so it may or may not have gone out. It was not sent again."
 SHARED_ROUTE = "installation"
 # Each queue that has messages in flight, with the parts of slots and the whole slots that they take.

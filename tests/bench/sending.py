@@ -5,6 +5,7 @@ It goes for one studio, for three at once, and for one member who has all the me
 
 import sys
 import time
+from statistics import median
 from uuid import uuid4
 
 import psutil
@@ -84,9 +85,11 @@ def measure(name, regulars, studio, sink, *, studios=1, members, each=1):
 def main(count=10_000):
     with SmtpSink() as sink, Installation(SMTP_URL=sink.url) as regulars:
         where = regulars, BenchStudio(regulars.start()), sink
-        one = measure("One studio", *where, members=count)
-        three = measure("Three studios", *where, studios=3, members=count // 3)
-        print(f"Three studios send at {three / one:.0%} of the rate of one")
+        one, three = [], []
+        for _ in range(3):
+            one.append(measure("One studio", *where, members=count))
+            three.append(measure("Three studios", *where, studios=3, members=count // 3))
+        print(f"Three studios send at {median(three) / median(one):.0%} of one's {median(one):,.0f} emails/s")
         for each in (count // 10, count):
             measure(f"One member with {each:,} messages", *where, members=1, each=each)
 

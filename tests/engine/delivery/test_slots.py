@@ -146,3 +146,14 @@ def test_recording_waits_out_an_outage_and_nothing_else(session, studio, sink, m
     with pytest.raises(MAYBE_OUTAGE):
         deliver(session)
     assert (every(session, Message)[0].status, len(sink.received)) == (status, 1)
+
+
+def test_a_queue_is_left_to_its_worker_while_a_slow_provider_answers(busy_studio):
+    """Or two workers would take it from each other, and each would start again with two messages."""
+    [first, *_] = mark(session := busy_studio())
+    asked = (first.sent_at + timedelta(seconds=seconds) for seconds in (0.4, 1.5, 3))
+    assert [slots.is_being_sent(raw(session), first.studio_id, "email", at) for at in asked] == [
+        True,
+        True,
+        False,
+    ]
