@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from sqlalchemy import ScalarSelect, func, select
-from sqlalchemy.orm import Session, aliased, load_only
+from sqlalchemy.orm import Session
 
 from engine.classes.schedule import ON_ROSTER, ScheduledClass
 from engine.conditions.facts import Moment
@@ -14,13 +14,14 @@ from engine.conditions.periods import anniversaries
 from engine.core import DAY, raw, unaccented
 from engine.members.earlier_visits import starts_without_history
 from engine.members.plans import CurrentPlan, plans_of
-from engine.models import Booking, Member, studio_id_of
-from engine.models.location_limits import limited_to
+from engine.models import Booking, Member, plain, studio_id_of
+from engine.models.location_limits import limited_to, whole
 
 MOST_LISTED = 500
 _BIRTHDAY_NOTICE = 7  # days, counting the class's own
 _NAMING = (Member.external_id, Member.first_name, Member.last_name, Member.email, Member.phone)
 _JOINING = (Member.joined_at, Member.stamps, Member.announced, Member.created_at)
+_OF_MEMBER = (Member.id, *_NAMING, *_JOINING, Member.birthday)
 
 
 @dataclass(frozen=True)
@@ -57,17 +58,23 @@ class RosterEntry:
 
 def roster_of(session: Session, scheduled: ScheduledClass, now: datetime) -> list[RosterEntry]:
     """Its bookings by name, up to MOST_LISTED. Past that, cancelled ones are left out first."""
-    query = (
-        select(Member, Booking.external_id, Booking.state, Booking.late_cancel, _earlier_classes(now))
-        .join_from(Booking, Member, Member.id == Booking.member_id)
+    listed = (
+        select(Booking.member_id, Booking.external_id, Booking.state, Booking.late_cancel)
+        .add_columns(_earlier_classes(session, now).label("earlier"))
         .where(scheduled.has_booking())
-        .options(load_only(*_NAMING, *_JOINING, Member.birthday))
         .order_by(Booking.state == "cancelled", Booking.state == "waitlisted", Booking.member_id)
         .limit(MOST_LISTED)
+        .subquery()
     )
-    rows: Any = session.execute(query).all()
-    plans, birthdays = plans_of(session, {row[0].id for row in rows}, now), _week_from(scheduled)
-    with limited_to(session, None):  # whether history was imported is about the whole studio
+    shown = listed.c.external_id, listed.c.state, listed.c.late_cancel, listed.c.earlier
+    query = select(*shown, *_OF_MEMBER).join_from(listed, Member, Member.id == listed.c.member_id)
+    names, member_row = [column.key for column in _OF_MEMBER], plain(Member)
+    rows: list[Any] = [
+        (member_row(**dict(zip(names, row[4:], strict=True))), *row[:4]) for row in session.execute(query)
+    ]
+    birthdays = _week_from(scheduled)
+    with limited_to(session, None):  # these members are in view, and imported history is the whole studio's
+        plans = plans_of(session, {row[0].id for row in rows}, now)
         start = min(starts_without_history(raw(session), studio_id_of(session)).values(), default=None)
     entries = [
         RosterEntry(
@@ -89,12 +96,11 @@ def members_in(session: Session, scheduled: ScheduledClass, states: tuple[str, .
     return frozenset(session.scalars(query))
 
 
-def _earlier_classes(now: datetime) -> ScalarSelect[int]:
+def _earlier_classes(session: Session, now: datetime) -> ScalarSelect[int]:
     """Those attended, or booked and still to come: the rule of the condition `booking.is_first`."""
-    other = aliased(Booking)
+    other = whole(session, Booking).alias("other").c
     return (
         select(func.count())
-        .select_from(other)
         .where(
             other.member_id == Booking.member_id,
             (other.state == "attended") | ((other.state == "booked") & (other.starts_at > now)),
