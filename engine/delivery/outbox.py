@@ -156,7 +156,7 @@ def claim_within(
     suppressed = blocked_among(
         db, studio.id, (CHANNELS[m.channel].address_of(members[m.member_id]) for m in messages)
     )
-    maybe_sent = maybe_sent_at(db, messages, members, studio)
+    maybe_sent = maybe_sent_at(db, messages, members, studio, now)
     if "out_of_date" in holds.values():
         _have_rewritten(session, [m for m in messages if holds.get(m.id) == "out_of_date"], now)
     room = find_room()

@@ -1,6 +1,6 @@
 """What a restored installation may not send: anything while held, and ever what the original may have sent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from uuid import UUID
 
@@ -16,11 +16,27 @@ from engine.models.members import CONFIRM_BY
 NOT_HELD = "NOT EXISTS (SELECT FROM installation WHERE held_since IS NOT NULL)"
 MAYBE_SENT = "It may have gone out before a backup was restored, so it was not sent again."
 
+# For each message of a journey that the original had too: the earliest that staff could have let it go there, and
+# whether it follows a message withheld for that reason by less time than the original ran on after the backup.
+_WAITED_FOR_STAFF = """
+    SELECT t.id, greatest(i.lost_since, least(t.created_at, j.on_time_at, stopped.at)),
+           t.created_at <= withheld.at + (i.doubtful_until - i.lost_since)
+    FROM installation i, unnest(%(ids)b::uuid[]) k(id)
+    JOIN messages t ON (t.studio_id, t.id) = (%(studio)s, k.id)
+    JOIN journeys j ON (j.studio_id, j.id) = (t.studio_id, t.journey_id),
+    LATERAL (SELECT min(settled_at) AS at FROM messages
+             WHERE journey_id = j.id AND reason = %(reason)s AND settled_at > i.doubtful_until) withheld
+    LEFT JOIN LATERAL (
+        SELECT at, outcome FROM history WHERE (studio_id, journey_id) = (j.studio_id, j.id)
+        AND at <= i.doubtful_until ORDER BY number DESC LIMIT 1
+    ) stopped ON stopped.outcome IN ('held', 'errored') AND withheld.at IS NULL
+    WHERE j.started_at <= i.doubtful_until"""
+
 
 def maybe_sent_at(
-    db: Connection, messages: Sequence[Message], members: Mapping[UUID, Member], studio: Studio
+    db: Connection, messages: Sequence[Message], members: Mapping[UUID, Member], studio: Studio, now: datetime
 ) -> dict[UUID, datetime]:
-    """For each message that the original could have sent before it stopped, the time it was due."""
+    """For each message that the original could have sent before it stopped, the time to count it as sent."""
     moments = {}
     if until := doubtful_until(db):
         for message in messages:
@@ -34,7 +50,25 @@ def maybe_sent_at(
             due, _ = sending_window(message, since or message.created_at, member, studio)
             if due <= until:
                 moments[message.id] = due
+        others = [message for message in messages if message.id not in moments]
+        moments |= dict.fromkeys(_maybe_let_go(db, others, members, studio, until), now)
     return moments
+
+
+def _maybe_let_go(
+    db: Connection,
+    messages: Sequence[Message],
+    members: Mapping[UUID, Member],
+    studio: Studio,
+    until: datetime,
+) -> Iterator[UUID]:
+    """Yields those that waited on a pause, a hold or an error, which staff may have ended in the original too."""
+    by_id = {message.id: message for message in messages}
+    params = {"studio": studio.id, "ids": list(by_id), "reason": MAYBE_SENT}
+    for message_id, since, follows_closely in db.execute(_WAITED_FOR_STAFF, params).fetchall():
+        message = by_id[message_id]
+        if follows_closely or sending_window(message, since, members[message.member_id], studio)[0] <= until:
+            yield message_id
 
 
 def _has_waited_for_confirmation(message: Message, member: Member) -> bool:
