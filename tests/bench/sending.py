@@ -82,16 +82,20 @@ def measure(name, regulars, studio, sink, *, studios=1, members, each=1):
     return rate
 
 
-def main(count=10_000):
+def measure_alone(name, **shape):
+    """In a new installation, so that the upkeep of earlier runs' studios takes nothing from it."""
     with SmtpSink() as sink, Installation(SMTP_URL=sink.url) as regulars:
-        where = regulars, BenchStudio(regulars.start()), sink
-        one, three = [], []
-        for _ in range(3):
-            one.append(measure("One studio", *where, members=count))
-            three.append(measure("Three studios", *where, studios=3, members=count // 3))
-        print(f"Three studios send at {median(three) / median(one):.0%} of one's {median(one):,.0f} emails/s")
-        for each in (count // 10, count):
-            measure(f"One member with {each:,} messages", *where, members=1, each=each)
+        return measure(name, regulars, BenchStudio(regulars.start()), sink, **shape)
+
+
+def main(count=10_000):
+    one, three = [], []
+    for _ in range(3):
+        one.append(measure_alone("One studio", members=count))
+        three.append(measure_alone("Three studios", studios=3, members=count // 3))
+    print(f"Three studios send at {median(three) / median(one):.0%} of one's {median(one):,.0f} emails/s")
+    for each in (count // 10, count):
+        measure_alone(f"One member with {each:,} messages", members=1, each=each)
 
 
 if __name__ == "__main__":
