@@ -1,9 +1,9 @@
 """Keeps the figures of what followed messages up to date."""
 
 from engine.core import raw, utcnow
+from engine.jobs.bursts import gives_way
 from engine.journeys.attribution.updating import studios_to_update, update_some
 from tasks.broker import session_for
-from tasks.bursts import gives_way
 from tasks.heartbeat import periodic
 
 

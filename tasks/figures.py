@@ -9,10 +9,10 @@ from uuid import UUID
 from sqlalchemy.orm import Session
 
 from engine.core import is_outage, raw, utcnow
+from engine.jobs.bursts import gives_way
 from engine.reports.figures.storing import recount, studios_to_recount
 from engine.reports.summary.sending import send_summaries, studios_to_summarise
 from tasks.broker import session_for
-from tasks.bursts import gives_way
 from tasks.heartbeat import periodic
 
 # No further studio is started after this, so that many busy studios take little from the engine.

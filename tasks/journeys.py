@@ -15,6 +15,7 @@ from engine.core import Connection, begin_keyed_work, end_frozen_work, preparing
 from engine.core.redis import redis_client, try_redis
 from engine.core.settings import settings
 from engine.delivery.outbox import next_sending
+from engine.jobs.bursts import note_burst
 from engine.journeys import dispatch as engine
 from engine.journeys.dispatch import MOST_STUDIOS, dispatch_together
 from engine.journeys.due import next_work
@@ -24,7 +25,6 @@ from engine.journeys.runner import BATCH_SIZE, IDLE_TIMEOUT_SECONDS
 from engine.journeys.segment_sweep import studios_to_sweep, sweep_segments
 from engine.workflows.rollouts import continue_rollout, studios_with_rollouts
 from tasks.broker import HIGH, LONGEST_DELAY, busy_threads, send_at, session_for
-from tasks.bursts import note_burst
 from tasks.delivery import deliver_at, is_sending_at_full_speed
 from tasks.heartbeat import BEAT_SECONDS, periodic
 from tasks.restored import journeys_wait

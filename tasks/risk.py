@@ -3,10 +3,10 @@
 from time import monotonic
 
 from engine.core import raw, utcnow
+from engine.jobs.bursts import gives_way
 from engine.risk.announcing import announce_at_risk, studios_with_news
 from engine.risk.schedule import queue_refreshes, recent_visitors, rescore
 from tasks.broker import session_for
-from tasks.bursts import gives_way
 from tasks.heartbeat import periodic
 from tasks.restored import journeys_wait
 

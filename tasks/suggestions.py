@@ -1,9 +1,9 @@
 """Keeps “What to turn on next” up to date."""
 
 from engine.core import raw, utcnow
+from engine.jobs.bursts import gives_way
 from engine.simulation.suggestions.jobs import request_search, studios_due
 from tasks.broker import session_for
-from tasks.bursts import gives_way
 from tasks.heartbeat import periodic
 
 

@@ -21,6 +21,7 @@ from engine.imports.plan import Packed, Plan
 from engine.imports.precedence import Precedence
 from engine.imports.targets import KINDS
 from engine.imports.writing import PartWriter
+from engine.jobs.bursts import note_burst
 from engine.jobs.running import update_job
 from engine.models import (
     Import,
@@ -111,6 +112,8 @@ class ImportRun:
         with ThreadPoolExecutor(threads) as pool:
             for counts in pool.map(self._import_part, parts):
                 on_progress(counts)
+                if len(parts) > 1:
+                    note_burst()
 
     def _import_part(self, packed: Packed) -> Counts:
         """Imports one part and adds it to the counts, in one transaction."""

@@ -1,10 +1,11 @@
-"""Lets the upkeep of scores and figures give way to a burst of events, whose messages members are waiting for."""
+"""Lets the upkeep of scores and figures give way to a burst of events or an import, which people are waiting for."""
 
 from collections.abc import Callable
 from functools import wraps
 from time import time
 
 from engine.core.redis import redis_client, try_redis
+from engine.core.settings import settings
 
 _KEY = "burst"  # holds when the current one began
 _QUIET_SECONDS = 4  # without a full batch end it; a sender's requests come in waves
@@ -12,7 +13,9 @@ _LONGEST_WAIT_SECONDS = 60
 
 
 def note_burst() -> None:
-    """Call it after each batch that leaves a backlog."""
+    """Call it after each batch that leaves a backlog, and each part of an import."""
+    if not settings().redis_url:  # a command that runs without the workers
+        return
     commands = redis_client().pipeline()
     commands.set(_KEY, time(), nx=True)
     commands.expire(_KEY, _QUIET_SECONDS)
