@@ -31,6 +31,12 @@ def day(value: date | None) -> str:
     return _format_date(value, "medium", _locale()) if value else ""
 
 
+def coming_day(moment: datetime) -> str:
+    """Today, Tomorrow or Friday, for a moment of the coming week."""
+    ahead = (local(moment).date() - local(utcnow()).date()).days
+    return {0: "Today", 1: "Tomorrow"}.get(ahead, f"{local(moment):%A}")
+
+
 def clock(value: datetime | time | None, seconds: bool = False) -> str:
     """6:00 AM"""
     if value is None:
@@ -87,4 +93,4 @@ def _locale() -> str:
     return regional if localedata.exists(regional) else "en_150"
 
 
-FILTERS = (when, day, clock, ago, local, money, number, plural, phone, language_name, initials)
+FILTERS = (when, day, coming_day, clock, ago, local, money, number, plural, phone, language_name, initials)

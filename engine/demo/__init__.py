@@ -13,7 +13,7 @@ from engine.demo.classes import add_full_class
 from engine.demo.connections import add_connection
 from engine.demo.duplicates import add_duplicates
 from engine.demo.leads import add_leads
-from engine.demo.members import HOUR, ZONE, DemoMember, class_without_a_roll, newcomers
+from engine.demo.members import HOUR, ZONE, DemoMember, class_without_a_roll, newcomers, recent_class_time
 from engine.demo.playback import play
 from engine.demo.replies import add_replies
 from engine.demo.studio import HISTORY, OWNER, set_up
@@ -61,7 +61,8 @@ def build_studio(session: Session, slug: str, now: datetime, members: int) -> St
     add_replies(session, now)
     # A few members join now. Their welcomes stay in the outbox, so messages arrive as the installation starts.
     runner = BatchRunner(session, now)
-    accept(session, class_without_a_roll(now), clock=lambda: now - HOUR * 5)
+    class_at = recent_class_time(now)
+    accept(session, class_without_a_roll(class_at), clock=lambda: class_at - HOUR * 2)
     add_full_class(session, now)
     accept(session, newcomers(members), clock=lambda: now)
     add_leads(session, now)

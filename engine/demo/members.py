@@ -34,6 +34,7 @@ _CLASSES = [
     ("Spin", "Jonah", time(18, 15)),
     ("Candlelight Yin", "Mara", time(19, 30)),
 ]
+_AT_RIVERSIDE = {"Mara": "Noa", "Theo": "Ravi", "Inés": "Bea", "Jonah": "Cole"}  # who teaches there instead
 _REVIEWS = [
     (5, "The best part of my week."),
     (5, "Kind teachers and a spotless room."),
@@ -139,6 +140,7 @@ class DemoMember:
         self._class_days.add(day)
         starts_at = datetime.combine(day, clock, ZONE)
         location = self.details["home_location"] if random.random() < 0.85 else random.choice(list(LOCATIONS))
+        instructor = _AT_RIVERSIDE[instructor] if location == "Riverside" else instructor
         stated = {"class_name": name, "instructor": instructor, "location": location, "starts_at": starts_at}
         times = {"ends_at": starts_at + HOUR, "cancel_deadline": starts_at - HOUR * 12}
         booking = self._create(booked_at, "booking.created", stated | times)
@@ -219,9 +221,16 @@ def newcomers(members: int) -> list[NewEvent]:
     ]
 
 
-def class_without_a_roll(now: datetime) -> list[NewEvent]:
-    """Three bookings of a class that is over, and for which nobody took attendance."""
+def recent_class_time(now: datetime) -> datetime:
+    """The last full hour, from 7 AM to 8 PM, that is at least three hours ago."""
     starts_at = now.replace(minute=0, second=0, microsecond=0) - HOUR * 3
+    while not 7 <= starts_at.astimezone(ZONE).hour <= 20:
+        starts_at -= HOUR
+    return starts_at
+
+
+def class_without_a_roll(starts_at: datetime) -> list[NewEvent]:
+    """Three bookings of a class that is over, and for which nobody took attendance."""
     stated = {"class_name": "Community Yoga", "starts_at": starts_at, "ends_at": starts_at + HOUR}
     return [
         NewEvent("booking.created", _id_of(number), {"booking": stated}, f"community-{number}")

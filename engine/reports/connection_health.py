@@ -107,6 +107,8 @@ def _of_notices(
                 text = "Nothing is lost. Whoever runs this installation should check its workers."
                 found.append(Trouble("late", f"{some} not yet read", text))
             elif status == "unmapped":
-                text = "They are kept. Map them or say to ignore them, and then replay them."
+                text = (
+                    "Nothing is lost. Say what each type of notice means, or to ignore it, and then replay."
+                )
                 found.append(Trouble("unmapped", f"{some} without a mapping", text))
     return found

@@ -52,9 +52,11 @@ def through_provider(regulars, studio, provider, studio_id, name):
                 provider.report(client.post, studio_id)
     assert len({one.to for one in provider.accepted}) == len(provider.accepted) == count
     rate = count / (provider.accepted[-1].at - provider.accepted[0].at + provider.seconds)
+    steady = count / 2 / (provider.accepted[-1].at - provider.accepted[count // 2 - 1].at)
     print(
-        f"{name}: {rate:,.0f} messages/s, {provider.peak} at once, {provider.throttled} refused as too many, "
-        f"{connections} database connections. {costs(regulars, before, count)}"
+        f"{name}: {rate:,.0f} messages/s, {steady:,.0f} in the second half, {provider.peak} at once, "
+        f"{provider.throttled} refused as too many, {connections} database connections. "
+        + costs(regulars, before, count)
     )
     wait_for(lambda: not studio.value("SELECT EXISTS (SELECT FROM messages WHERE status = 'sending')"))
 

@@ -1,10 +1,11 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
 from flask import g, render_template_string
 
 from engine.models import Studio
+from webapp import formatting
 
 
 @pytest.mark.parametrize(
@@ -22,3 +23,12 @@ def test_times_and_money_read_as_the_studio_writes_them(app, zone, country, curr
             template, moment=datetime(2027, 3, 2, 2, 30, tzinfo=UTC), total=Decimal("1234.5")
         )
     assert " ".join(text.split()) == expected
+
+
+def test_a_coming_day_is_named_by_the_studios_calendar(app, monkeypatch):
+    monday_evening = datetime(2027, 3, 2, 2, 30, tzinfo=UTC)
+    monkeypatch.setattr(formatting, "utcnow", lambda: monday_evening)
+    with app.test_request_context():
+        g.studio = Studio(timezone="America/New_York")
+        days = [formatting.coming_day(monday_evening + timedelta(hours=hours)) for hours in (1, 3, 27)]
+    assert days == ["Today", "Tomorrow", "Wednesday"]
