@@ -30,6 +30,8 @@ def members_matching(
         return []
     readings = [" & ".join(f"{word}:*" for word in words)]
     readings += [f"{digits}:*" for digits in _phone_digits(typed, studio.country)]
+    # Starting parallel workers takes longer than finding `limit` members without them.
+    db.execute("SET LOCAL max_parallel_workers_per_gather = 0")
     # The studio's id is indexed as one of a member's words, so the index also filters by studio.
     rows = db.execute(
         f"""WITH found AS MATERIALIZED (

@@ -1,9 +1,11 @@
 """A studio's first page: how it is doing, what needs attention, and what is left to set up."""
 
 from flask import g, render_template
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from engine.core import utcnow
-from engine.models import Event, Member, Message, count_rows, matching
+from engine.models import Event, Member, Message, count_rows
 from engine.reports.at_risk import most_at_stake
 from engine.reports.attention import MAX_COUNTED, attention_items, checklist
 from engine.reports.concerns import concerns_in
@@ -38,7 +40,7 @@ def index() -> str:
     suggestions = suggestions_of(db).found[:_SUGGESTIONS] if access.can("admin") else []
     return render_template(
         "home/index.html",
-        has_members=count_rows(db, matching(Member), 1),
+        has_members=_has_members(db),
         figures=figures,
         trend=figures and trend_chart(figures.trend),
         at_risk=figures and at_risk_now(db, figures),
@@ -56,3 +58,9 @@ def index() -> str:
         messages=messages,
         members=members_by_id([*events, *messages]),
     )
+
+
+def _has_members(db: Session) -> bool:
+    # Planned for all of its rows, this starts from a small location's members instead of trying everyone.
+    seen = select(Member.id).cte().prefix_with("MATERIALIZED")
+    return bool(count_rows(db, select(seen.c.id), 1))

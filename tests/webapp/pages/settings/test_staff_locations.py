@@ -20,6 +20,7 @@ from engine.services import staff_actions
 from engine.services.accounts.staff_locations import teammates_who_see
 from engine.services.definitions import delete_definition, save_location, save_segment
 from tests.support.admin import PASSWORD, assert_accessible, parsed, unique_email
+from tests.support.desk import words
 from tests.support.locations import add_member, downtown_staff
 from tests.support.routes import TEXTED, saved
 
@@ -193,3 +194,13 @@ def test_an_owner_limits_someone_on_a_phone(desk, owner, open_page, session):
     page.get_by_role("button", name="Save").click()
     page.get_by_text("Dee Desk now sees Uptown.").wait_for()
     assert listed(desk) == {"Away"}
+
+
+def test_home_says_that_there_are_no_members_until_they_can_see_one(desk, staff, outsider, session):
+    def is_empty(client):
+        return "No members yet" in words(client.page("/"))
+
+    add_member(session, "Away", "Uptown")
+    assert is_empty(desk) and is_empty(outsider) and not is_empty(staff)
+    add_member(session, "Home", "Downtown")
+    assert not is_empty(desk) and is_empty(outsider)
