@@ -15,7 +15,7 @@ from engine.core import Invalid, fold, quoted, raw
 from engine.members.search import MAX_MATCHES as MAX_MATCHES
 from engine.members.search import members_matching
 from engine.members.terms import is_at_location
-from engine.models import Json, Member, MemberLocation, is_among, studio_id_of
+from engine.models import Json, Member, MemberLocation, count_rows, is_among, studio_id_of
 from engine.models.location_limits import whole
 from engine.models.member_locations import LONGEST_NAME
 from engine.workflows.setup import definitions_of
@@ -65,6 +65,12 @@ def find_members(
         return MemberMatches(query)
     ids = search(session, q, MAX_MATCHES + 1)
     return MemberMatches(query.where(is_among(Member.id, ids[:MAX_MATCHES])), len(ids) > MAX_MATCHES)
+
+
+def has_members(session: Session) -> bool:
+    # Planned for all of its rows, this starts from a small location's members instead of trying everyone.
+    seen = select(Member.id).cte().prefix_with("MATERIALIZED")
+    return bool(count_rows(session, select(seen.c.id), 1))
 
 
 def search(session: Session, typed: str, limit: int) -> list[UUID]:

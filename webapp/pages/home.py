@@ -1,11 +1,9 @@
 """A studio's first page: how it is doing, what needs attention, and what is left to set up."""
 
 from flask import g, render_template
-from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from engine.core import utcnow
-from engine.models import Event, Member, Message, count_rows
+from engine.models import Event, Message, count_rows
 from engine.reports.at_risk import most_at_stake
 from engine.reports.attention import MAX_COUNTED, attention_items, checklist
 from engine.reports.concerns import concerns_in
@@ -14,6 +12,7 @@ from engine.reports.feed_silence import last_event_at
 from engine.reports.figures.live import at_risk_now, recent_money
 from engine.reports.figures.storing import figures_of
 from engine.reports.limited_logs import latest_rows
+from engine.services.member_search import has_members
 from engine.services.staff_tasks import open_tasks
 from engine.simulation.suggestions.reading import idle_copies, suggestions_of
 from tasks.heartbeat import workers_alive
@@ -40,7 +39,7 @@ def index() -> str:
     suggestions = suggestions_of(db).found[:_SUGGESTIONS] if access.can("admin") else []
     return render_template(
         "home/index.html",
-        has_members=_has_members(db),
+        has_members=has_members(db),
         figures=figures,
         trend=figures and trend_chart(figures.trend),
         at_risk=figures and at_risk_now(db, figures),
@@ -58,9 +57,3 @@ def index() -> str:
         messages=messages,
         members=members_by_id([*events, *messages]),
     )
-
-
-def _has_members(db: Session) -> bool:
-    # Planned for all of its rows, this starts from a small location's members instead of trying everyone.
-    seen = select(Member.id).cte().prefix_with("MATERIALIZED")
-    return bool(count_rows(db, select(seen.c.id), 1))

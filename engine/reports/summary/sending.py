@@ -8,11 +8,12 @@ from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
 
 from engine.core import DAY, local_day, local_moment, start_of
-from engine.models import Member, Studio, Teammate, User, across_studios, count_rows, get_row
+from engine.models import Studio, Teammate, User, across_studios, get_row
 from engine.reports.figures.storing import figures_of
 from engine.reports.summary.content import summary_of
 from engine.reports.summary.writing import summary_html, summary_text
 from engine.services.accounts.mail import has_mail_server, queue_summary
+from engine.services.member_search import has_members
 from engine.workflows.setup import definitions_of
 
 SEND_AT = time(7)
@@ -49,7 +50,7 @@ def send_summaries(session: Session, now: datetime) -> None:
         return  # the figures are counted again at midnight, or as soon as the workers are back
     marked = update(Teammate).where(_is_owed(monday, zone)).values(summarised_on=local_day(now, zone))
     user_ids = session.scalars(marked.returning(Teammate.user_id)).all()
-    if user_ids and count_rows(session, select(Member.id), 1):
+    if user_ids and has_members(session):
         summary = summary_of(session, figures, now)
         text, html = summary_text(summary), summary_html(summary)
         for address in session.scalars(select(User.email).where(User.id.in_(user_ids))).all():

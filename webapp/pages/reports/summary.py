@@ -5,12 +5,13 @@ from flask.typing import ResponseReturnValue
 
 from engine.content.layout import PREVIEW_POLICY
 from engine.core import utcnow
-from engine.models import Member, Teammate, count_rows, get_row, matching
+from engine.models import Teammate, get_row
 from engine.reports.figures.storing import figures_of
 from engine.reports.summary.content import summary_of
 from engine.reports.summary.sending import SEND_AT, set_summary
 from engine.reports.summary.writing import summary_html
 from engine.services.accounts.mail import has_mail_server
+from engine.services.member_search import has_members
 from webapp import access
 from webapp.extensions import session
 from webapp.responses import done
@@ -26,7 +27,7 @@ def show() -> str:
         is_on=get_row(session(), Teammate, user_id=g.user.id).gets_summary,
         send_at=SEND_AT,
         has_mail_server=has_mail_server(),
-        has_members=count_rows(session(), matching(Member), 1),
+        has_members=has_members(session()),
         has_figures=figures_of(session()) is not None,
     )
 
