@@ -48,6 +48,15 @@ def tag_field(page):
     return page.get_by_label("Tag", exact=True)
 
 
+@pytest.mark.parametrize("script", ["htmx.min.js", "editor.js"])
+def test_what_is_typed_before_the_scripts_arrive_is_saved(page, editor, script):
+    with slow(page, lambda: page.reload(wait_until="commit"), re.compile(f"/{script}")):
+        tag_field(page).fill("early")
+    expect(card(page, "“early”")).to_be_visible()
+    saved(page)
+    assert editor.draft["steps"][0]["tag"] == "early"
+
+
 def test_quick_edits_arrive_in_order_each_with_its_own_values(page, editor, owner):
     with slow(page, lambda: card(page, "“b”").press("Delete")):
         pick(page, "[data-before=a]", "Add a note")
