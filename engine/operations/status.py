@@ -184,6 +184,8 @@ def concerns(status: Status) -> list[str]:
         if (waited := (status.at - route.since).total_seconds()) > _MOST_LAG_SECONDS and not row.held_since
     ]
     found += stuck[:_MOST_NAMED]
+    if unnamed := len(stuck[_MOST_NAMED:]):
+        found.append(f"Sending is stuck in {unnamed:,} more of the studios’ channels.")
     if status.free_bytes < _LEAST_FREE_BYTES:
         found.append(f"The disk of {settings().data_dir} has only {status.free_bytes // 10**6} MB free.")
     if problem := status.account_mail_problem:

@@ -1,5 +1,6 @@
 """Every screen tells the same, true story of a message that has not gone."""
 
+from dataclasses import replace
 from datetime import timedelta
 from itertools import product
 
@@ -12,7 +13,7 @@ from engine.journeys.error_groups import error_group_of
 from engine.journeys.interventions import error_groups, intervene
 from engine.models import Endpoint, Input, Journey, Message, Workflow
 from engine.operations.doctor import examine
-from engine.operations.status import concerns, read_status
+from engine.operations.status import QUEUES, FailingRoute, Queue, StudioBacklog, concerns, read_status
 from engine.services.providers import save_endpoint, save_provider
 from tests.support.desk import words
 from tests.support.outbox import deliver, every, later, member, members, start
@@ -53,6 +54,8 @@ def why(owner, session):
 
 @pytest.mark.parametrize(("stage", "reply"), [("MAIL", "421 Try later"), ("RCPT", "451 4.3.0 Try later")])
 def test_an_email_stuck_for_seven_minutes(desk, session, studio, owner, sink, installation_row, stage, reply):
+    # Only the studios furthest behind are named, and earlier tests have left some.
+    session.execute(text("DELETE FROM route_states"))
     studio.name, sink.refusals[stage] = studio.slug, reply
     desk.publish(flow("custom.go", email("Hello {{ member.first_name }}"), entry="once"))
     desk.post(event("custom.go", member()))
@@ -77,6 +80,16 @@ def test_an_email_stuck_for_seven_minutes(desk, session, studio, owner, sink, in
     assert own_backlog(session, studio)[1] is None and "All is well" in words(owner.page("/attention").main)
     shown = words(owner.page("/settings/providers").main)
     assert "Installation’s server" in shown and "Try later" not in shown
+
+
+def test_stuck_channels_beyond_those_named_are_counted(session, installation_row):
+    status = read_status(session, utcnow())
+    route = FailingRoute("email", status.at - timedelta(minutes=7), "Try later")
+    queues = dict.fromkeys(QUEUES, Queue(0, None))
+    backlogs = [StudioBacklog(f"Studio {number}", queues, [route]) for number in range(7)]
+    found = concerns(replace(status, backlogs=backlogs))
+    assert [line.split(":")[0] for line in found[:5]] == [f"Studio {number}" for number in range(5)]
+    assert found[5] == "Sending is stuck in 2 more of the studios’ channels."
 
 
 def test_one_full_mailbox_among_working_ones_is_a_retry_and_no_outage(session, studio, owner, sink):
