@@ -24,13 +24,6 @@ PASSWORD = "correct horse battery"
 AXE = Path(__file__).parent.parent / "vendor/axe-core/axe.min.js"
 # The first has no window of its own to draw, and takes far less processor time.
 BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
-# A button does nothing until the page's scripts have run, so Playwright must not click it yet.
-_NO_EARLY_CLICKS = """{
-    const sheet = new CSSStyleSheet();
-    sheet.replaceSync("* { pointer-events: none !important }");
-    document.adoptedStyleSheets = [sheet];
-    addEventListener("DOMContentLoaded", () => sheet.replaceSync(""));
-}"""
 _hashed = cache(hash_password)
 
 
@@ -161,7 +154,6 @@ def open_page(browser, live_server):
     def open_page(client=None, **options):
         base_url = f"{live_server}{client.home}/" if client else live_server
         context = browser.new_context(base_url=base_url, reduced_motion="reduce", **options)
-        context.add_init_script(_NO_EARLY_CLICKS)
         contexts.append(context)
         if client:
             cookie = client.get_cookie("regulars")

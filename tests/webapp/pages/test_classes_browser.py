@@ -24,6 +24,7 @@ def test_a_class_is_messaged_in_three_taps_and_its_attendance_taken(open_page, s
     page.goto(f"classes?day={class_at(session, starts_at).starts_at.date()}")
     assert_accessible(page)
     page.get_by_role("link", name="Message the").click()
+    page.wait_for_load_state()  # the ready wording needs its script
     page.get_by_role("button", name="Starting late").click()
     page.get_by_label("Also send it to the waitlist").check()
     expect(page.get_by_role("button", name="Send to 4 members")).to_be_visible()
