@@ -18,7 +18,6 @@ from engine.models import (
     Event,
     Input,
     Journey,
-    Member,
     Message,
     RefusedRequest,
     SetAside,
@@ -108,13 +107,13 @@ def logged_events(event_type: str | None, external_id: str | None) -> Select[Eve
     return query.where(func.lower(Event.type) == func.lower(event_type)) if event_type else query
 
 
-def checklist(session: Session, *, has_events: bool) -> dict[str, bool]:
+def checklist(session: Session, *, has_members: bool, has_events: bool) -> dict[str, bool]:
     """Which steps of setting up are done."""
     setup = setup_of(session)
     return {
         "details": bool(setup.definitions.studio.address),
         "website": bool(setup.definitions.studio.website),
-        "members": session.scalar(select(Member.id).limit(1)) is not None,
+        "members": has_members,
         "events": has_events or has_history(session),
         "email": setup.definitions.studio.preview_only or "email" not in channels_without_provider(session),
         "workflow": any(not workflow.is_campaign for workflow in setup.workflows.values()),

@@ -35,11 +35,12 @@ def index() -> str:
     sees_all = g.locations is None  # what is about the whole studio is not for staff of some locations
     last_event = last_event_at(db) if sees_all else None
     attention = attention_items(db, now, _HOLDS, workers_alive=workers_alive()) if sees_all else None
+    sees_members = has_members(db)
     figures = figures_of(db)
     suggestions = suggestions_of(db).found[:_SUGGESTIONS] if access.can("admin") else []
     return render_template(
         "home/index.html",
-        has_members=has_members(db),
+        has_members=sees_members,
         figures=figures,
         trend=figures and trend_chart(figures.trend),
         at_risk=figures and at_risk_now(db, figures),
@@ -49,7 +50,7 @@ def index() -> str:
         copies=idle_copies(db, suggestions) if suggestions else {},
         concerns=concerns_in(attention, g.studio) if attention else [],
         most_counted=MAX_COUNTED,
-        done=sees_all and checklist(db, has_events=bool(last_event)),
+        done=sees_all and checklist(db, has_members=sees_members, has_events=bool(last_event)),
         last_event=last_event,
         open_tasks=count_rows(db, open_tasks(), MAX_COUNTED),
         events=events,
