@@ -1,8 +1,10 @@
-"""Dramatiq workers as children of the supervisor."""
+"""Dramatiq workers, and the starter of their jobs' processes, as children of the supervisor."""
 
 import gc
 import signal
+import socket
 import threading
+from functools import partial
 from importlib import import_module
 from pkgutil import iter_modules
 from uuid import uuid4
@@ -12,6 +14,7 @@ from setproctitle import setproctitle
 
 import tasks
 from engine.core.settings import settings
+from engine.jobs.starter import request_sockets, serve
 from engine.operations.supervisor import GRACE_SECONDS, Child
 from tasks.broker import broker
 
@@ -22,7 +25,13 @@ _IDLE_MS = 500
 def worker_children() -> list[Child]:
     for module in iter_modules(tasks.__path__, "tasks."):
         import_module(module.name)  # declares its actors
-    return [Child("worker", _work) for _ in range(settings().workers)]
+    starter = Child("job starter", partial(_start_jobs, request_sockets()[1]))
+    return [starter, *(Child("worker", _work) for _ in range(settings().workers))]
+
+
+def _start_jobs(requests: socket.socket) -> None:
+    setproctitle("regulars: job starter")
+    serve(requests)
 
 
 def _work() -> None:

@@ -121,7 +121,7 @@ class Installation:
             return False
 
     def children(self, kind=""):
-        """Live processes under `up`. Kinds: "worker", "gunicorn", "postgres", "redis"."""
+        """Live processes under `up`. Kinds: "worker", "job starter", "gunicorn", "postgres", "redis"."""
         title = "dramatiq worker" if kind == "worker" else kind
         found = []
         for process in psutil.Process(self.process.pid).children(recursive=True):

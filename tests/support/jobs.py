@@ -1,15 +1,33 @@
 """Stands in for the workers that run jobs."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
+import psutil
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 from engine.core import utcnow
 from engine.jobs.lifecycle import claim_jobs
 from engine.jobs.running import run_job
+from engine.jobs.starter import request_sockets
 from engine.models import scope_to, studio_id_of
 from tasks.jobs import KINDS
+from tests.support.installation import CHECKOUT
+
+
+@contextmanager
+def job_starter():
+    """Runs a starter for this process, with the present environment. Its children are the jobs' processes."""
+    requests = request_sockets()[1].fileno()
+    code = f"import socket, engine.jobs.starter as s; s.serve(socket.socket(fileno={requests}))"
+    with subprocess.Popen([sys.executable, "-c", code], cwd=CHECKOUT, pass_fds=[requests]) as process:
+        try:
+            yield psutil.Process(process.pid)
+        finally:
+            process.kill()
 
 
 def drop_other_jobs(session):

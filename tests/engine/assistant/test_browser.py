@@ -10,7 +10,7 @@ from engine.models import Job, Workflow
 from tasks.jobs import start_jobs
 from tests.support.admin import assert_accessible
 from tests.support.assistant import nudge, proposal, work
-from tests.support.jobs import drop_other_jobs
+from tests.support.jobs import drop_other_jobs, job_starter
 
 CASE = next(case for case in CASES if case.key == "first-class-then-text")
 
@@ -31,10 +31,11 @@ def test_a_sentence_becomes_a_draft_that_can_be_changed_and_changed_back(
     expect(page.get_by_text("Correcting it (try 2 of 3)")).to_be_visible()
     job.status = "queued"
     drop_other_jobs(session)
-    start_jobs()
 
     dialog = page.get_by_role("dialog", name="Assistant")
-    expect(dialog).to_contain_text("Coming back means <checking in>.", timeout=60_000)
+    with job_starter():
+        start_jobs()
+        expect(dialog).to_contain_text("Coming back means <checking in>.", timeout=60_000)
     expect(page).to_have_url(re.compile("/workflows/come-back/edit$"))
     expect(dialog.locator("#read-back")).to_contain_text("2 weeks")
     assert_accessible(page)

@@ -1,7 +1,6 @@
 import subprocess
 import sys
 
-import psutil
 import pytest
 
 from engine.assistant import jobs
@@ -11,7 +10,7 @@ from engine.jobs.lifecycle import cancel
 from tasks.jobs import start_jobs
 from tests.support.assistant import INTERRUPTED
 from tests.support.installation import CHECKOUT, wait_until
-from tests.support.jobs import claim, drop_other_jobs
+from tests.support.jobs import drop_other_jobs, job_starter
 from tests.support.model_server import HANG
 
 
@@ -26,11 +25,9 @@ def asked(session, studio, model):
 
 @pytest.fixture
 def process(asked):
-    def processes():
-        return [child for child in psutil.Process().children() if "assistant" in " ".join(child.cmdline())]
-
-    start_jobs()
-    return wait_until(processes)[0]
+    with job_starter() as starter:
+        start_jobs()
+        yield wait_until(starter.children)[0]
 
 
 def test_a_killed_process_ends_its_request(session, asked, process):
@@ -45,15 +42,6 @@ def test_stopping_a_request_ends_its_process(session, asked, process):
     wait_until(lambda: not process.is_running())
     session.refresh(asked)
     assert asked.status == "cancelled"
-
-
-def test_the_process_does_not_outlive_its_worker(session, asked):
-    [job] = claim(session)
-    arguments = "engine.assistant.answering:AssistantRequest", job.studio_id, job.id, job.attempt_id
-    command = [sys.executable, "-m", "engine.jobs.process", *map(str, arguments)]
-    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-    process = subprocess.Popen(command, cwd=CHECKOUT, process_group=0, **pipes)
-    assert process.communicate(timeout=120) == (None, b"")
 
 
 def test_the_sdks_are_not_loaded_until_they_are_used():

@@ -18,7 +18,7 @@ from engine.services.accounts.studios import create_studio
 from tasks.jobs import KINDS, start_jobs
 from tests.support.api import Api
 from tests.support.installation import wait_until
-from tests.support.jobs import attempt, claim, drop_other_jobs, run_jobs
+from tests.support.jobs import attempt, claim, drop_other_jobs, job_starter, run_jobs
 
 
 class Countdown(JobKind):
@@ -73,8 +73,9 @@ def ended(session, job):
 def test_a_kind_needs_only_its_class_and_its_registration(kind, session, owner, app):
     job = queued(session, kind(3))
     assert "Waiting for its turn" in owner.page(f"/jobs/{job.id}").text
-    start_jobs()
-    assert (kind.of(ended(session, job)).process_id != os.getpid()) == kind.own_process
+    with job_starter():
+        start_jobs()
+        assert (kind.of(ended(session, job)).process_id != os.getpid()) == kind.own_process
     assert tags(session) == ["1", "2", "3"]
     assert "Countdown to <b>zero</b>" in owner.page(f"/jobs/{job.id}").h1.text
     assert owner.get(f"{owner.home}/jobs/{job.id}/progress").headers["HX-Refresh"]

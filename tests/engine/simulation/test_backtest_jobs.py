@@ -3,7 +3,6 @@
 from datetime import timedelta
 from uuid import UUID
 
-import psutil
 import pytest
 
 from engine.core import raw, utcnow
@@ -13,7 +12,7 @@ from tasks.jobs import start_jobs
 from tests.support.api import Api, pointers
 from tests.support.importing import Importer
 from tests.support.installation import wait_until
-from tests.support.jobs import claim, drop_other_jobs, run_jobs
+from tests.support.jobs import claim, drop_other_jobs, job_starter, run_jobs
 from tests.support.story import NO_SHOW, compare, email, flow
 
 INTERRUPTED = "The backtest was interrupted, most likely by a restart. Run it again."
@@ -68,8 +67,10 @@ def test_a_worker_finds_the_no_shows_of_an_import_and_changes_nothing(api, impor
     backtest_id = ask(api, NO_SHOW)
     before = everything(session, studio)
     assert api(f"GET /backtests/{backtest_id}")["status"] == "running"
-    start_jobs()
-    found = wait_until(lambda: (got := api(f"GET /backtests/{backtest_id}"))["status"] != "running" and got)
+    with job_starter():
+        start_jobs()
+        wait_until(lambda: api(f"GET /backtests/{backtest_id}")["status"] != "running")
+    found = api(f"GET /backtests/{backtest_id}")
     assert (found["status"], found["entered"], found["members"], found["messages"]) == ("done", 5, 2, 2)
     assert messages(found) == [("ana", "2025-03-11T01:00", "Missed"), ("ben", "2025-03-25T01:00", "Missed")]
     assert found["messages_by_week"] == {"2025-03-10": {"email": 1}, "2025-03-24": {"email": 1}}
@@ -142,9 +143,10 @@ def test_a_cancelled_backtest_keeps_no_result(api, importer, monkeypatch):
 
 def test_a_killed_process_fails_its_backtest(api):
     backtest_id = ask(api, NO_SHOW)
-    start_jobs()
-    [process] = wait_until(lambda: [p for p in psutil.Process().children() if backtest_id in p.cmdline()])
-    process.kill()
+    with job_starter() as starter:
+        start_jobs()
+        [process] = wait_until(starter.children)
+        process.kill()
     wait_until(lambda: api(f"GET /backtests/{backtest_id}")["error"] == INTERRUPTED)
 
 

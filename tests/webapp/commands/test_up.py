@@ -31,7 +31,7 @@ def test_up_lives_through_every_kind_of_death():
         assert regulars.sql("SHOW fsync") == [("on",)]
         assert "already running" in regulars.run("up", check=False).stderr
 
-        for kind in ("worker", "gunicorn: master", "redis", "postgres"):
+        for kind in ("worker", "job starter", "gunicorn: master", "redis", "postgres"):
             before = regulars.children(kind)
             before[0].kill()
             wait_until(lambda: set(regulars.children(kind)) - set(before))  # noqa: B023

@@ -1,12 +1,10 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
-
 from engine.connectors.backfill import Backfill, last_backfill, start_backfill
 from engine.core.settings import settings
 from engine.jobs.process import run_in_process
-from tests.support.jobs import claim, drop_other_jobs, run_jobs
+from tests.support.jobs import claim, drop_other_jobs, job_starter, run_jobs
 
 
 def test_a_backfill_whose_process_is_killed_goes_on_from_its_last_page(mindbody, session, monkeypatch):
@@ -28,11 +26,10 @@ def test_a_backfill_whose_process_is_killed_goes_on_from_its_last_page(mindbody,
     monkeypatch.setenv("SECRET_KEY", settings().secret_key)
     start_backfill(session, link.row, "Test")
     drop_other_jobs(session)
-    with ThreadPoolExecutor() as threads:
-        others = set(psutil.Process().children())
+    with job_starter() as starter, ThreadPoolExecutor() as threads:
         running = threads.submit(run_in_process, session, Backfill, *claim(session))
         assert asked.wait(60)
-        [process] = set(psutil.Process().children()) - others
+        [process] = starter.children()
         process.kill()
         killed.set()
         running.result()
