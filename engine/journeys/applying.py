@@ -11,7 +11,6 @@ from engine.journeys.batched_queries import BatchedQuery
 from engine.journeys.member_state import MemberState, Origin
 from engine.journeys.newcomers import check_newness
 from engine.journeys.same_booking import is_replay, note_door_entry, place_door_entry
-from engine.members.attributes import TERMS
 from engine.members.decisions import History, history_of, stop_awaiting_confirmation
 from engine.members.secondary_details import merge_secondary
 from engine.members.shared_addresses import inherit_opt_out, readers_opt_outs
@@ -43,13 +42,14 @@ async def apply_event(state: MemberState, event: Event) -> bool:
         decided |= stop_awaiting_confirmation(member, state.now, _history(state))
     if known_type and (kind := known_type.record):
         assert event.subject
-        if _is_door_entry(event) and not is_replay(state):
+        if (is_door_entry := _is_door_entry(event)) and not is_replay(state):
             await place_door_entry(state, event)
-        if (kind, event.subject) not in state.records:
-            await state.load_record(EventRef.of(event))
-        record = state.records[kind, event.subject] or _new_record(state, kind, event.subject)
+        key = kind, event.subject
+        stored = state.records[key] if key in state.records else await state.stored_record(*key)
+        record = stored or _new_record(state, *key)
+        state.records[key] = record
         ignored = await apply_with_adoption(state, event, kind, record)
-        if _is_door_entry(event):  # it found no class
+        if is_door_entry and _is_door_entry(event):  # it found no class
             note_door_entry(state, record)
     else:
         ignored = (
@@ -64,7 +64,7 @@ async def apply_event(state: MemberState, event: Event) -> bool:
         member.last_active_at = max(member.last_active_at or event.occurred_at, event.occurred_at)
     member.known = True
     batch.touch(member)
-    _note_terms(state, event)
+    state.note_terms(event)
     status = member.status
     if changes or status != old_status or state.studio.setup.watched_segments:
         origin = Origin(event.occurred_at, event.ancestry, was_history)
@@ -118,7 +118,6 @@ async def _honour_earlier_opt_outs(state: MemberState, *, has_new_email: bool) -
 def _new_record(state: MemberState, kind: str, record_id: str) -> Record:
     member = state.member
     record = _RECORD_ROWS[kind](studio_id=member.studio_id, member_id=member.id, external_id=record_id)
-    state.records[kind, record_id] = record
     state.batch.add(record)
     return record
 
@@ -157,13 +156,3 @@ def _join(member: Member, event: Event) -> bool:
     # A booking system's first sync sends member.created for everyone it has ever had.
     event.history = event.history or member.joined_at < event.arrived_at - NO_LONGER_NEW
     return True
-
-
-def _note_terms(state: MemberState, event: Event) -> None:
-    terms = state.studio.terms
-    for kind, stated in event.payload.items():
-        for name, term in TERMS.get(kind, ()):
-            if label := stated.get(name):
-                terms.add((term, label))
-    if event.type.startswith("custom."):
-        terms.add(("event", event.type))

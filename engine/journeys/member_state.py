@@ -15,6 +15,7 @@ from engine.journeys.batch import Batch
 from engine.journeys.batched_queries import BatchedQuery
 from engine.journeys.holds.lapses import lapse_holds
 from engine.journeys.turns import is_turn_taken
+from engine.members.attributes import TERMS
 from engine.members.updates import Changes
 from engine.models import Event, HistoryRow, Hold, Json, Member, Record, plain
 from engine.workflows.journey_state import EventRef
@@ -42,12 +43,18 @@ class MemberState:
         # Events that steps have caused, which come before the member's next outside event.
         self.caused: list[Event] = []
         self.processed: list[Event] = []
+        self._zone: tuple[str | None, ZoneInfo] = (
+            None,
+            self.studio.tally.zone,
+        )  # with the member's own setting
         self._earlier: dict[str, tuple[datetime, list[Event]]] = {}
         self._turns: dict[UUID, list[UUID]] = {}  # by workflow, the stored journeys that use up the turn
 
     @property
     def zone(self) -> ZoneInfo:
-        return self.definitions.zone_of(self.member)
+        if self._zone[0] != self.member.timezone:
+            self._zone = self.member.timezone, self.definitions.zone_of(self.member)
+        return self._zone[1]
 
     @property
     def real_now(self) -> datetime:
@@ -59,7 +66,23 @@ class MemberState:
 
     async def load_record(self, ref: EventRef) -> None:
         if (key := ref.record_key) and key not in self.records:
-            self.records[key] = await BatchedQuery(self.batch.records, key[0], (self.member.id, key[1]))
+            self.records[key] = await self.stored_record(*key)
+
+    async def stored_record(self, kind: str, record_id: str) -> Record | None:
+        query: BatchedQuery[Record | None] = BatchedQuery(
+            self.batch.records, kind, (self.member.id, record_id)
+        )
+        return await query
+
+    def note_terms(self, event: Event) -> None:
+        """Notes the class names, locations and so on that the event uses."""
+        terms = self.studio.terms
+        for kind, stated in event.payload.items():
+            for name, term in TERMS.get(kind, ()):
+                if label := stated.get(name):
+                    terms.add((term, label))
+        if event.type.startswith("custom."):
+            terms.add(("event", event.type))
 
     def facts(self, about: EventRef | None = None, active: ActiveJourney | None = None) -> Facts:
         facts = Facts(self.now, self.zone, self.member)

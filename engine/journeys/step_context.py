@@ -46,7 +46,7 @@ class BatchStepContext:
         self.journey, self.memory, self.message = active.journey, active.memory, active.message
         self.workflow_key, self.workflow_name = active.workflow.key, active.workflow.name
         self.member, self.now, self.definitions = state.member, state.now, state.definitions
-        self.zone = state.definitions.zone_of(state.member)
+        self.zone = state.zone
         self.event, self._arriving, self._by_timer = event, arriving, by_timer
 
     @property

@@ -124,7 +124,7 @@ def uncount_summary(tally: Tally, workflow_id: UUID, summary: Json) -> None:
     for step_id, outcome in _pairs(summary["steps"]):
         tally.add(workflow_id, step_id, outcome, -1)
     for day, measure in _pairs(summary["days"]):
-        tally.amounts[workflow_id, date.fromisoformat(day), WHOLE, measure] -= 1
+        tally.amounts[workflow_id.int, date.fromisoformat(day), WHOLE, measure] -= 1
     for measure, amount in summary.get("amounts", {}).items():
         tally.add(workflow_id, WHOLE, measure, -amount)
 

@@ -37,18 +37,19 @@ class Tally:
         self.studio_id, self.zone = studio.id, ZoneInfo(studio.timezone)
         self._earlier_zones = [(until, ZoneInfo(name)) for until, name in studio.earlier_zones or ()]
         self._latest: tuple[datetime | None, date] = None, ALL_TIME  # many journeys move at the same moment
-        self.amounts: dict[CountKey, Any] = defaultdict(int)
+        # Like a CountKey, but with the workflow's id as a number, which is far quicker to hash.
+        self.amounts: dict[tuple[int, date, str, str], Any] = defaultdict(int)
         self.participants: list[Participant] = []
         self.reports: list[Event] = []  # first opens and clicks
         self.purchases: set[Hashable] = set()  # those that a goal has carried; see engine.journeys.goals
 
     def add(self, workflow_id: UUID, place: str, measure: str, amount: int | Decimal = 1) -> None:
-        self.amounts[workflow_id, ALL_TIME, place, measure] += amount
+        self.amounts[workflow_id.int, ALL_TIME, place, measure] += amount
 
     def add_dated(self, workflow_id: UUID, at: datetime, measure: str, amount: int = 1) -> None:
         if at != self._latest[0]:
             self._latest = at, self.day_of(at)
-        self.amounts[workflow_id, self._latest[1], WHOLE, measure] += amount
+        self.amounts[workflow_id.int, self._latest[1], WHOLE, measure] += amount
 
     def day_of(self, at: datetime) -> date:
         """The day that it was at the studio then, so that erasure later finds the same day."""
@@ -69,7 +70,7 @@ class Tally:
     ) -> None:
         """Counts rows of history. `channel` is that of the message, if they are about one."""
         if step_id and outcome not in _UNCOUNTED and outcome not in _OVERTURNED:
-            self.amounts[workflow_id, ALL_TIME, step_id, outcome] += amount
+            self.amounts[workflow_id.int, ALL_TIME, step_id, outcome] += amount
         match outcome:
             case "entered":
                 self.add_dated(workflow_id, at, "entered", amount)
@@ -128,10 +129,11 @@ class Tally:
     def totals(self) -> dict[CountKey, Any]:
         """Returns the counts that are not zero, with each dated one also added to its total for all time."""
         totals = defaultdict(int, self.amounts)
-        for (workflow_id, day, place, measure), amount in self.amounts.items():
+        for (workflow, day, place, measure), amount in self.amounts.items():
             if day != ALL_TIME:
-                totals[workflow_id, ALL_TIME, place, measure] += amount
-        return {key: amount for key, amount in totals.items() if amount}
+                totals[workflow, ALL_TIME, place, measure] += amount
+        ids = {workflow: UUID(int=workflow) for workflow in {key[0] for key in totals}}
+        return {(ids[key[0]], *key[1:]): amount for key, amount in totals.items() if amount}
 
     def write(self, db: Connection) -> None:
         write_tallies(db, [self])

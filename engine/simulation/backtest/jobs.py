@@ -4,12 +4,11 @@ import gc
 import os
 from concurrent.futures import ProcessPoolExecutor
 from datetime import date, datetime, timedelta
-from functools import cache, partial
 from multiprocessing import get_context
 from uuid import UUID
 
 import msgspec
-from sqlalchemy import delete, select
+from sqlalchemy import Engine, delete, select
 from sqlalchemy.orm import Session
 
 from engine.core import DAY, Conflict, Connection, Invalid, connect, quoted, raw, start_of
@@ -26,12 +25,11 @@ from engine.models import (
     as_json,
     count_rows,
     get_row,
-    scope_to,
 )
 from engine.simulation.backtest.brake_trips import brake_trips
 from engine.simulation.backtest.relevance import possible_entrants
 from engine.simulation.backtest.report import BacktestReport, PartialReport, ReplayedMessage, Sample
-from engine.simulation.backtest.running import history_sizes, replay_members, sets_of_members
+from engine.simulation.backtest.running import Replayer, history_sizes, sets_of_members
 from engine.simulation.backtest.sandbox import setup_with_only
 from engine.workflows.drafts import validate_document
 from engine.workflows.setup import Setup, definitions_of
@@ -41,7 +39,9 @@ MOST_WAITING = 20  # for each studio
 _PROCESSES = min(2, os.cpu_count() or 1)
 _NICENESS = 10
 
-_pool_database = cache(connect)  # a forked process must not use the connections that it inherits
+# Set in each of a backtest's processes, which must not use the connections that it inherits.
+_database: Engine
+_replayer: Replayer
 
 
 class Backtest(JobKind):
@@ -64,9 +64,9 @@ class Backtest(JobKind):
         has_history = _has_history(db, job.studio_id, self.starts_at, self.ends_at)
         session.rollback()  # so that no transaction stays open meanwhile
         url = session.get_bind().engine.url.render_as_string(hide_password=False)
-        replay = partial(self._replay, url, job.studio_id, job.workflow_id)
-        with ProcessPoolExecutor(_PROCESSES, get_context("fork"), _prepare_pool_process) as pool:
-            for (_, share), found in zip(sets, pool.map(replay, [ids for ids, _ in sets]), strict=True):
+        given = url, Replayer(setup, self.starts_at, self.ends_at)
+        with ProcessPoolExecutor(_PROCESSES, get_context("fork"), _prepare_pool_process, given) as pool:
+            for (_, share), found in zip(sets, pool.map(_replay, [ids for ids, _ in sets]), strict=True):
                 combined.add(found)
                 update_job(session, job, done=int(share * 100))
                 session.commit()
@@ -77,18 +77,6 @@ class Backtest(JobKind):
             brake_trips(setup, combined.entries, self.starts_at),
         )
         _store_samples(session, job, combined.samples())
-
-    def _replay(
-        self, url: str, studio_id: UUID, workflow_id: UUID | None, member_ids: list[UUID]
-    ) -> PartialReport:
-        """Replays one set of members."""
-        gc.collect()
-        with Session(_pool_database(url)) as session:
-            scope_to(session, studio_id)
-            setup = self._setup(session, workflow_id)
-            return PartialReport.of(
-                *replay_members(raw(session), setup, member_ids, self.starts_at, self.ends_at)
-            )
 
     def _setup(self, session: Session, workflow_id: UUID | None) -> Setup:
         """Raises Conflict if something that the document names is gone."""
@@ -113,11 +101,19 @@ def _has_history(db: Connection, studio_id: UUID, start: datetime, end: datetime
     return bool(found)
 
 
-def _prepare_pool_process() -> None:
+def _prepare_pool_process(url: str, replayer: Replayer) -> None:
+    global _database, _replayer
+    _database, _replayer = connect(url), replayer
     os.nice(_NICENESS)
     # Collecting while a set of members is in memory finds nothing, and would be a quarter of the work.
     gc.freeze()
     gc.disable()
+
+
+def _replay(member_ids: list[UUID]) -> PartialReport:
+    gc.collect()
+    with Session(_database) as session:
+        return PartialReport.of(*_replayer.replay(raw(session), member_ids))
 
 
 def _store_samples(session: Session, job: Job, samples: list[Sample]) -> None:

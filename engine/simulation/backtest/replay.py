@@ -10,6 +10,7 @@ from uuid import UUID
 
 from engine.conditions.facts import Facts
 from engine.conditions.queries import Verdict
+from engine.core.values import END_OF_TIME, START_OF_TIME
 from engine.events.event_types import counts_as, record_kind
 from engine.journeys.active_journey import ActiveJourney
 from engine.journeys.applying import apply_event
@@ -17,13 +18,12 @@ from engine.journeys.batched_queries import BatchedQuery
 from engine.journeys.member_state import MemberState, Origin
 from engine.journeys.timeline import catch_up, finish_effects, fire_timers, next_timer
 from engine.journeys.turns import is_turn_taken
-from engine.models import Event, HistoryRow, Json, Member, Message, plain
+from engine.models import Event, HistoryRow, Json, Member, Message, Record, plain
 from engine.simulation.backtest.answers import assign_answer
 from engine.simulation.backtest.outbox import SimulatedOutbox
 from engine.simulation.backtest.required_counts import RequiredCount, Shortfall
 from engine.simulation.backtest.sandbox import Sandbox
 from engine.simulation.backtest.sweeps import SweepRules, Sweeps
-from engine.workflows.journey_state import EventRef
 
 _ARRIVAL = attrgetter("arrived_at")
 _HistoryRow = plain(HistoryRow)
@@ -65,6 +65,7 @@ class Replay(MemberState):
         self.history: list[tuple[HistoryRow, Message | None]] = []
         self._outbox, self._messages = outbox, batch.messages[member.id]
         self._sweeps = Sweeps(rules) if rules and rules.absences else None
+        self._no_sweep_before = START_OF_TIME if self._sweeps else END_OF_TIME  # as of the latest check
         self._trigger = trigger
         self._shortfall = Shortfall(trigger.counts if trigger else [])
 
@@ -73,9 +74,11 @@ class Replay(MemberState):
             return _FAILS
         return super().evaluate(condition, facts)
 
-    async def load_record(self, ref: EventRef) -> None:
-        if key := ref.record_key:
-            self.records.setdefault(key, None)
+    async def stored_record(self, kind: str, record_id: str) -> Record | None:
+        return None
+
+    def note_terms(self, event: Event) -> None:
+        pass
 
     async def past_events(self, wanted: str, since: datetime) -> list[Event]:
         recent = self.processed[bisect_left(self.processed, since, key=_ARRIVAL) :]
@@ -105,11 +108,14 @@ class Replay(MemberState):
         self.caused.clear()
         await finish_effects(self)
         if self._sweeps:
-            self._sweeps.note(self.records.values())
+            for record in filter(None, self.records.values()):
+                self._sweeps.note(record)
 
     async def check_segments(self, origin: Origin) -> None:
-        if (sweeps := self._sweeps) and (self.member.segments or sweeps.outside_until(self) <= self.now):
-            await super().check_segments(origin)
+        if self._sweeps:
+            self._no_sweep_before = self._sweeps.outside_until(self)
+            if self._no_sweep_before <= self.now:
+                await super().check_segments(origin)
 
     async def lapse_held_until(self, key: str) -> datetime | None:
         if (until := await super().lapse_held_until(key)) and self._sweeps:
@@ -119,7 +125,7 @@ class Replay(MemberState):
     async def play(self, events: Sequence[Event]) -> None:
         self.event_count += len(events)
         for at, group in groupby(events, _ARRIVAL):
-            if self._sweeps or self._messages or ((due := next_timer(self)) and due < at):
+            if self._no_sweep_before <= at or self._messages or ((due := next_timer(self)) and due < at):
                 await self.run_to(at, inclusive=False)
             arrivals = []
             for event in group:
@@ -128,9 +134,9 @@ class Replay(MemberState):
                     await assign_answer(self, event)
             await catch_up(self, arrivals, None)
             if self._sweeps:
-                self._sweeps.note(
-                    self.records.get((record_kind(e) or "", e.subject or "")) for _, e in arrivals
-                )
+                for _, event in arrivals:
+                    if record := self.records.get((record_kind(event) or "", event.subject or "")):
+                        self._sweeps.note(record)
             if self._messages:
                 await self._send_due()
 

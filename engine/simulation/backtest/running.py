@@ -23,39 +23,46 @@ _MOST_MEMBERS, _MOST_EVENTS = 2000, 20_000  # in memory at once
 _ARRIVAL = attrgetter("arrived_at")
 
 
-def replay_members(
-    db: Connection, setup: Setup, member_ids: list[UUID], start: datetime, end: datetime
-) -> tuple[list[Replay], Sandbox]:
-    """Replays these members, and returns their state at the end of the period."""
-    [workflow], studio_id, rules = setup.running, setup.definitions.studio.id, SweepRules(setup)
-    condition = workflow.graph.settings.trigger.condition
-    trigger = TriggerRules(condition, required_counts(condition, setup.definitions)) if condition else None
-    pasts = _needed_pasts(db, setup, member_ids, start)
-    outboxes = load_outboxes(db, studio_id, member_ids, workflow.id, start)
-    scores = add_scores(db, setup, pasts, start, end) if reads_scores(setup) else {}
-    with sandbox(db, setup) as batch:
-        replays: list[Replay] = []
-        for past in pasts:
-            given = batch, past.member, end, outboxes[past.member.id], rules, trigger
-            replays.append(ScoredReplay(scores[past.member.id], *given) if scores else Replay(*given))
-        splits = [bisect_left(past.events, start, key=_ARRIVAL) for past in pasts]
-        runs = list(zip(replays, pasts, splits, strict=True))
-        batch.studio.setup = Setup(setup.definitions, {})  # before the period, the workflow was not live
-        run_together(replay.apply_past(past.events[:split]) for replay, past, split in runs)
-        batch.studio.setup, batch.evidence = setup, Evidence(db, replaying=True)
-        run_together(_run(*run, start) for run in runs)
-    return replays, batch
+class Replayer:
+    """Replays a period through the set-up's one workflow. What it works out for one set of members serves the next."""
 
+    def __init__(self, setup: Setup, start: datetime, end: datetime) -> None:
+        self.setup, self.start, self.end = setup, start, end
+        [self._workflow], self._studio_id = setup.running, setup.definitions.studio.id
+        condition = self._workflow.graph.settings.trigger.condition
+        self._trigger = (
+            TriggerRules(condition, required_counts(condition, setup.definitions)) if condition else None
+        )
+        self._rules, self._unread = SweepRules(setup), unread_kinds(setup)
 
-def _needed_pasts(db: Connection, setup: Setup, member_ids: list[UUID], start: datetime) -> list[Past]:
-    [workflow], studio_id, unread = setup.running, setup.definitions.studio.id, unread_kinds(setup)
-    pasts = load_pasts(db, studio_id, member_ids, workflow.key, unread)
-    if not (unread and setup.schedules):
-        return pasts
-    # The dates of someone who was not yet a member are planned from their first event, of whatever kind.
-    newer = [past.member.id for past in pasts if not (past.since and past.since < start)]
-    whole = {past.member.id: past for past in load_pasts(db, studio_id, newer, workflow.key)}
-    return [whole.get(past.member.id, past) for past in pasts]
+    def replay(self, db: Connection, member_ids: list[UUID]) -> tuple[list[Replay], Sandbox]:
+        """Returns these members' state at the end of the period."""
+        setup, start, end = self.setup, self.start, self.end
+        pasts = self._needed_pasts(db, member_ids)
+        outboxes = load_outboxes(db, self._studio_id, member_ids, self._workflow.id, start)
+        scores = add_scores(db, setup, pasts, start, end) if reads_scores(setup) else {}
+        with sandbox(db, setup) as batch:
+            replays: list[Replay] = []
+            for past in pasts:
+                given = batch, past.member, end, outboxes[past.member.id], self._rules, self._trigger
+                replays.append(ScoredReplay(scores[past.member.id], *given) if scores else Replay(*given))
+            splits = [bisect_left(past.events, start, key=_ARRIVAL) for past in pasts]
+            runs = list(zip(replays, pasts, splits, strict=True))
+            batch.studio.setup = Setup(setup.definitions, {})  # before the period, the workflow was not live
+            run_together(replay.apply_past(past.events[:split]) for replay, past, split in runs)
+            batch.studio.setup, batch.evidence = setup, Evidence(db, replaying=True)
+            run_together(_run(*run, start) for run in runs)
+        return replays, batch
+
+    def _needed_pasts(self, db: Connection, member_ids: list[UUID]) -> list[Past]:
+        studio_id, key = self._studio_id, self._workflow.key
+        pasts = load_pasts(db, studio_id, member_ids, key, self._unread)
+        if not (self._unread and self.setup.schedules):
+            return pasts
+        # The dates of someone who was not yet a member are planned from their first event, of whatever kind.
+        newer = [past.member.id for past in pasts if not (past.since and past.since < self.start)]
+        whole = {past.member.id: past for past in load_pasts(db, studio_id, newer, key)}
+        return [whole.get(past.member.id, past) for past in pasts]
 
 
 async def _run(replay: Replay, past: Past, split: int, start: datetime) -> None:

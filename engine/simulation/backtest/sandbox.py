@@ -14,7 +14,7 @@ from engine.conditions.sql import Compiled
 from engine.content.layout import email_text
 from engine.content.text import Rendered
 from engine.content.timetable import Timetable
-from engine.core import Connection
+from engine.core import Connection, preparing
 from engine.core.values import START_OF_TIME
 from engine.journeys.batch import Batch, RecordKey
 from engine.journeys.downtime import Downtime
@@ -32,7 +32,15 @@ from engine.models import (
 )
 from engine.workflows.setup import LiveWorkflow, Setup
 
-_RECORD_TABLES = {model.__tablename__: model.__table__ for model in RECORD_MODELS.values()}
+_WORTH_A_COPY = 100  # rows
+# For each table of records, the clause with which a row replaces its earlier self.
+_REPLACING = {
+    model.__tablename__: "ON CONFLICT (member_id, external_id) DO UPDATE SET "
+    + ", ".join(
+        f'"{one.name}" = excluded."{one.name}"' for one in model.__table__.columns if not one.primary_key
+    )
+    for model in RECORD_MODELS.values()
+}
 _TABLE_OF = {plain(model): model.__tablename__ for model in RECORD_MODELS.values()}
 _MessageRow, _RefusalRow = plain(Message), plain(Refusal)
 
@@ -54,12 +62,14 @@ class Sandbox(Batch):
         self.evidence = None
         self.refusals: Counter[str] = Counter()
         self.messages: dict[UUID, list[Message]] = defaultdict(list)  # by member, until they are sent
-        self._unwritten: dict[str, dict[int, Any]] = {name: {} for name in _RECORD_TABLES}
+        # By table and member, then by the record's own id.
+        self._unwritten: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
+        self._written: set[tuple[str, int]] = set()
         self._shadowed: set[str] = set()
 
     def touch(self, row: Any) -> None:
         if table := _TABLE_OF.get(type(row)):
-            self._unwritten[table][id(row)] = row
+            self._unwritten[table, row.member_id.int][row.external_id] = row
 
     def add(self, row: Any) -> None:
         if type(row) is _MessageRow:
@@ -91,17 +101,27 @@ class Sandbox(Batch):
             # It stays empty, as the real tasks include those that the workflow itself went on to make.
             self.db.execute("CREATE TEMP TABLE staff_tasks (LIKE staff_tasks)")
             self._shadowed.add("staff_tasks")
-        for table in condition.tables & _RECORD_TABLES.keys():
-            if table not in self._shadowed:
-                self.db.execute(
-                    f"CREATE TEMP TABLE {table} (LIKE {table}, PRIMARY KEY (member_id, external_id))"
-                )
-                self._shadowed.add(table)
-            columns = (column.name for column in _RECORD_TABLES[table].columns if not column.primary_key)
-            changes = ", ".join(f'"{name}" = excluded."{name}"' for name in columns)
-            rows, self._unwritten[table] = list(self._unwritten[table].values()), {}
-            insert_all(self.db, rows, f"ON CONFLICT (member_id, external_id) DO UPDATE SET {changes}")
-        return evaluate(self.db, condition, subjects)
+        tables = condition.tables & _REPLACING.keys()
+        for table in tables - self._shadowed:
+            self.db.execute(f"CREATE TEMP TABLE {table} (LIKE {table}, PRIMARY KEY (member_id, external_id))")
+            self._shadowed.add(table)
+        with preparing(self.db):
+            for table in tables:
+                self._write_records(table, subjects)
+            return evaluate(self.db, condition, subjects)
+
+    def _write_records(self, table: str, subjects: list[Facts]) -> None:
+        """A condition reads only its subject's own records, and many members are never a subject."""
+        first: list[Any] = []
+        later: list[Any] = []
+        for facts in subjects:
+            if rows := self._unwritten.pop(owner := (table, facts.member.id.int), None):
+                (later if owner in self._written else first).extend(rows.values())
+                self._written.add(owner)
+        if len(first) < _WORTH_A_COPY:
+            first, later = [], first + later
+        insert_all(self.db, first)
+        insert_all(self.db, later, _REPLACING[table])
 
 
 @contextmanager

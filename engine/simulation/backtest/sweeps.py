@@ -1,6 +1,6 @@
 """When a replay has to check a member's segments, and when the answer is plain without a query."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from heapq import heappop, heappush
 from typing import Any
@@ -52,19 +52,18 @@ class Sweeps:
 
     def __init__(self, rules: SweepRules) -> None:
         self._rules = rules
-        self._shortfalls = [Shortfall(counts) for counts in rules.counts]
+        self._segments = list(zip(rules.absences, map(Shortfall, rules.counts), strict=True))
         self._hours: list[datetime] = []  # a heap
         self._changed: dict[int, Any] = {}  # records whose hours have yet to be worked out
         self._planned: set[tuple[Any, ...]] = set()
         self._latest: dict[str, Any] = {}  # by field, the record that last counted for it
 
-    def note(self, records: Iterable[Any]) -> None:
-        """Takes the records that events have changed."""
-        for record in filter(None, records):
-            self._changed[id(record)] = record
-            for field in self._rules.record_fields:
-                if record.state == field.record_state and record.__table__.name == field.table:
-                    self._latest[field.path] = record
+    def note(self, record: Any) -> None:
+        """Takes a record that an event has changed."""
+        self._changed[id(record)] = record
+        for field in self._rules.record_fields:
+            if record.state == field.record_state and record.__table__.name == field.table:
+                self._latest[field.path] = record
 
     def check_again(self, moment: datetime) -> None:
         """Adds a check at the first full hour from that moment on."""
@@ -72,14 +71,17 @@ class Sweeps:
 
     def outside_until(self, state: MemberState) -> datetime:
         """The moment before which the member is in none of the segments, unless an event comes first."""
+        if state.member.segments:
+            return START_OF_TIME
         earliest = END_OF_TIME
-        for absences, shortfall in zip(self._rules.absences, self._shortfalls, strict=True):
+        for absences, shortfall in self._segments:
             if not shortfall.rules_out(state):
                 until = START_OF_TIME
                 for field, gap in absences:
                     if (at := self._time(field, state)) and at + gap > until:
                         until = at + gap
-                earliest = min(earliest, until)
+                if until < earliest:
+                    earliest = until
         return earliest
 
     def _time(self, field: Field, state: MemberState) -> Any:
@@ -91,8 +93,7 @@ class Sweeps:
 
     def next_due(self, state: MemberState, horizon: datetime, until: datetime) -> datetime | None:
         """The next check, if it may be due by `horizon`. `until` is the end of the replay."""
-        outside_until = START_OF_TIME if state.member.segments else self.outside_until(state)
-        if outside_until > horizon:
+        if (outside_until := self.outside_until(state)) > horizon:
             return None
         self._plan(state, until)
         while self._hours and self._hours[0] <= max(state.now, outside_until):

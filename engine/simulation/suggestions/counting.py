@@ -16,7 +16,7 @@ from engine.models import Definitions, IntroOffer, Segment, Workflow, new_id, pl
 from engine.simulation.backtest.past_scores import reads_scores
 from engine.simulation.backtest.relevance import possible_entrants
 from engine.simulation.backtest.report import PartialReport
-from engine.simulation.backtest.running import history_sizes, replay_members, sets_of_members
+from engine.simulation.backtest.running import Replayer, history_sizes, sets_of_members
 from engine.simulation.backtest.sandbox import setup_with_only
 from engine.workflows.drafts import validate_document
 from engine.workflows.recipes import Recipe, fitted_to_studio
@@ -87,18 +87,18 @@ def backtest_recipe(
     """
     possible = possible_entrants(db, setup, *period)
     sizes, found = _within_limits(db, possible), PartialReport()
-    reached: dict[UUID, datetime] = {}
+    replayer, reached = Replayer(setup, *period), dict[UUID, datetime]()
     for member_ids, _ in sets_of_members(sizes):
         with _collecting_afterwards():
-            reached |= _replay(db, recipe, setup, member_ids, period, found)
+            reached |= _replay(db, recipe, replayer, member_ids, found)
         db = between_sets()
     return RecipeResult(*period, found.report().messages, len(sizes), len(possible)), reached
 
 
 def _replay(
-    db: Connection, recipe: Recipe, setup: Setup, member_ids: list[UUID], period: Span, found: PartialReport
+    db: Connection, recipe: Recipe, replayer: Replayer, member_ids: list[UUID], found: PartialReport
 ) -> dict[UUID, datetime]:
-    replays, batch = replay_members(db, setup, member_ids, *period)
+    replays, batch = replayer.replay(db, member_ids)
     found.counts.update(batch.studio.tally.totals())
     return {
         replay.member.id: row.at

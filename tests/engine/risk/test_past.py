@@ -12,7 +12,7 @@ from engine.risk.past import score_changes
 from engine.risk.refresh import refresh_scores
 from engine.risk.scores import scores_on
 from engine.simulation.backtest.relevance import possible_entrants
-from engine.simulation.backtest.running import replay_members
+from engine.simulation.backtest.running import Replayer
 from engine.simulation.backtest.sandbox import setup_with_only
 from engine.workflows.drafts import save_document
 from engine.workflows.setup import definitions_of
@@ -51,7 +51,7 @@ def backtested(session, document):
         setup_with_only(workflow, workflow.draft, definitions_of(session)),
         (NOON - 50 * DAY, NOON),
     )
-    replays, _ = replay_members(db, setup, possible_entrants(db, setup, *period), *period)
+    replays, _ = Replayer(setup, *period).replay(db, possible_entrants(db, setup, *period))
     return [
         (
             replay.member.external_id,

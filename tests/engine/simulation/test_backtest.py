@@ -14,7 +14,7 @@ from engine.journeys.counters.results import results_of
 from engine.simulation.backtest.brake_trips import brake_trips
 from engine.simulation.backtest.relevance import possible_entrants
 from engine.simulation.backtest.report import PartialReport
-from engine.simulation.backtest.running import replay_members
+from engine.simulation.backtest.running import Replayer
 from engine.simulation.backtest.sandbox import setup_with_only
 from engine.simulation.scenarios.scenario import Scenario
 from engine.simulation.scenarios.simulation import Simulation
@@ -31,8 +31,9 @@ def replayed(session, key, start, end):
     workflow, combined, messages = find_workflow(session, key), PartialReport(), Counter()
     setup = setup_with_only(workflow, workflow.draft, definitions_of(session))
     member_ids = possible_entrants(raw(session), setup, start, end)
+    replayer = Replayer(setup, start, end)
     for part in (member_ids[:1], member_ids[1:]):
-        replays, batch = replay_members(raw(session), setup, part, start, end)
+        replays, batch = replayer.replay(raw(session), part)
         combined.add(PartialReport.of(replays, batch))
         messages.update(
             (row.at, replay.member.external_id, m.channel, m.subject, m.body, m.reason)

@@ -65,7 +65,7 @@ def lived_history(session, random):
 def outcome(session, setup):
     db, start, end = raw(session), START + timedelta(days=2), START + timedelta(days=15)
     member_ids = relevance.possible_entrants(db, setup, start, end)
-    replays, batch = running.replay_members(db, setup, member_ids, start, end)
+    replays, batch = running.Replayer(setup, start, end).replay(db, member_ids)
     found = PartialReport.of(replays, batch)
     history = Counter(
         (replay.member.id, row.at, row.step_id, row.outcome, message and message.body)
