@@ -54,7 +54,7 @@ class Concurrency:
         # Those that are turned away a moment after the first find fewer still waiting, so they do not count.
         if "unavailable" in kinds and (now := monotonic()) > self._lowered_at + 1:
             taken = still_waiting + sum(kind in _HEALTHY for kind in kinds)
-            self._ceiling = max(slots.REPORTED_PER_SLOT, taken * 9 // 10)
+            self._ceiling = max(slots.REPORTED_PER_SLOT, taken - 1)
             self._lowered_at, self._ceiling_ends = now, now + _CEILING_SECONDS
             writing.set(self._ceiling_key, self._ceiling, ex=_CEILING_SECONDS)
         try_redis("note a channel's width", writing.execute)

@@ -77,7 +77,7 @@ def test_a_provider_that_asks_to_slow_down_is_then_sent_no_more_than_it_took(ses
         sender.run()
         slow.seconds, slow.peak = 0.05, 0
         sender_for(session, "sms", threads, later(5)).run()
-    assert slow.throttled == 4 and slow.peak <= 18
+    assert slow.throttled == 4 and slow.peak <= 19
     assert {(message.status, message.attempts) for message in every(session, Message)} == {("sent", 1)}
     assert len({one.to for one in slow.accepted}) == len(slow.accepted) == 60
 
