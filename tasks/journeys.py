@@ -139,22 +139,29 @@ def _run_shared_batch(actor: Actor[[], None]) -> bool:
 
 
 def _run_batch(studio_id: str) -> bool:
-    """Runs one batch, and puts the studio at the back of the list. Returns whether the batch was full."""
+    """Runs one batch, and asks for the next behind other studios'. Returns whether the batch was full."""
+    pacer, call_others = _pacer_of(dispatch, studio_id), partial(dispatch.send, studio_id)
     with session_for(studio_id) as session:
-        members = engine.dispatch(session, utcnow, on_full=partial(dispatch.send, studio_id))
-        _arm(raw(session), [UUID(studio_id)], at_once=bool(members))
-    _pacer_of(dispatch, studio_id).note_size(members)
-    return members == BATCH_SIZE
+        was_full = pacer.last_size == BATCH_SIZE  # and so has called the others already
+        members = engine.dispatch(session, utcnow, on_full=lambda: was_full or call_others())
+        if is_full := members == BATCH_SIZE:
+            call_others()
+        _arm(raw(session), [UUID(studio_id)], at_once=bool(members), only_messages=is_full)
+    pacer.note_size(members)
+    return is_full
 
 
-def _arm(db: Connection, studio_ids: list[UUID] | None = None, *, at_once: bool = True) -> None:
+def _arm(
+    db: Connection, studio_ids: list[UUID] | None = None, *, at_once: bool = True, only_messages: bool = False
+) -> None:
     """Schedules each studio's next input, timer or message.
 
     Without `at_once`, work that is already due waits a little: another worker must hold its members.
     """
     begin_keyed_work(db, IDLE_TIMEOUT_SECONDS, kept_plans=True)
     with preparing(db):
-        work, queues, now = next_work(db, studio_ids), next_sending(db, studio_ids), utcnow()
+        work = [] if only_messages else next_work(db, studio_ids)
+        queues, now = next_sending(db, studio_ids), utcnow()
     # A whole second, so that everyone who finds the same work held asks for the same message.
     soon = now if at_once else now.replace(microsecond=0) + timedelta(seconds=1)
     _schedule(dispatch_due, {id: at if at > now else soon for id, at in work if at - now < LONGEST_DELAY})

@@ -21,6 +21,7 @@ class Pacer:
     def __init__(self) -> None:
         self._running, self._waiting = Lock(), Lock()
         self._last_start = self._next_start = -inf
+        self.last_size = 0
 
     def defer(self, call_others: Callable[[], object], is_another_free: Callable[[], object]) -> bool:
         """Leaves the batch to another worker, and returns True. Now and then it does not, unless one is free."""
@@ -32,6 +33,7 @@ class Pacer:
 
     def note_size(self, members: int) -> None:
         """Call it from within a batch."""
+        self.last_size = members
         if members in _DENSE:
             self._next_start = max(self._next_start, self._last_start + _DENSE_SPACING_SECONDS)
 
