@@ -53,7 +53,7 @@ class StudioBatch:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.terms: set[tuple[str, str]] = set()
-        self.tally = Tally(setup.definitions.studio)
+        self.tally = Tally(setup.definitions.studio, setup.definitions.templates)
         self.entries: dict[LiveWorkflow, list[datetime]] = defaultdict(list)  # for the brake
 
     @cached_property

@@ -105,6 +105,7 @@ class Template(Keyed):
     preheader: Mapped[str | None]
     variants: Mapped[Json | None] = mapped_column(JSONB(none_as_null=True))
     blocks: Mapped[list[Json] | None] = mapped_column(JSONB(none_as_null=True))
+    rewordings: Mapped[int] = mapped_column(default=0, server_default="0")  # each restarts its A/B tests
 
 
 class Page(Keyed):

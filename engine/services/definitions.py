@@ -16,7 +16,7 @@ from engine.conditions.facts import Scope
 from engine.conditions.syntax import check_condition
 from engine.content.rendering import check_template
 from engine.content.text import one_line
-from engine.content.wording import Wording
+from engine.content.wording import WORDING_KEYS, Wording
 from engine.core import Conflict, Invalid, Lock, fold, key_from, lock_studio, raw
 from engine.core.values import MAX_ID
 from engine.events.forms import Content, LandingContent, SignupContent
@@ -155,6 +155,11 @@ def save_template(session: Session, template: Template, name: str, wording: Word
     with _saving(session, template, name, now) as definitions:
         check_template(wording, definitions)
         template.key = template.key or new_key(session, template, name, definitions.templates, "template")
+        is_same = (
+            (getattr(template, key) or None) == (getattr(wording, key) or None) for key in WORDING_KEYS
+        )
+        if not is_new(template) and not all(is_same):
+            template.rewordings += 1
         template.subject, template.body = wording.subject, wording.body or ""
         template.preheader, template.blocks = wording.preheader, wording.blocks
         template.variants = wording.variants

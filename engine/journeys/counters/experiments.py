@@ -1,14 +1,15 @@
 """The experiments of a workflow's version: its A/B tests and its holdout."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, lru_cache
 from hashlib import blake2b
 from zoneinfo import ZoneInfo
 
 from engine.core import DAY, Duration
-from engine.models import WHOLE
+from engine.models import WHOLE, Template
 from engine.workflows.document import Graph, Node, walk
 from engine.workflows.steps.delays import Delay, WaitUntil
 from engine.workflows.steps.sending import Send
@@ -28,7 +29,15 @@ _ANY_MOMENT = datetime(2001, 7, 1, tzinfo=UTC)
 class Experiment:
     """An A/B test or a holdout. Editing it changes its key, so results of unlike versions are never pooled."""
 
-    key: str  # "holdout:SHARE" or "ab:STEP:DAYS:FINGERPRINT"
+    key: str  # "holdout:SHARE", or "ab:STEP:DAYS:FINGERPRINT" and perhaps ":REWORDINGS"
+    template_keys: frozenset[str] = field(
+        default=frozenset(), compare=False
+    )  # of those that its branches send
+
+    def with_templates(self, templates: Mapping[str, Template]) -> "Experiment":
+        """Returns the experiment that is running now. Rewording a template changes it without a new version."""
+        rewordings = sum(templates[key].rewordings for key in self.template_keys if key in templates)
+        return Experiment(f"{self.key}:{rewordings}") if rewordings else self
 
     @property
     def step_id(self) -> str | None:
@@ -57,7 +66,8 @@ def experiments_of(graph: Graph) -> dict[str, Experiment]:
         if raw["type"] == "ab_split":
             days = -(-min(longest[node] + _TIME_TO_READ, _MAX_WINDOW) // DAY)
             fingerprint = blake2b(json.dumps(raw, sort_keys=True).encode(), digest_size=6).hexdigest()
-            experiments[node.id] = Experiment(f"ab:{node.id}:{days}:{fingerprint}")
+            templates = frozenset(step["template"] for step in walk([raw]) if step.get("template"))
+            experiments[node.id] = Experiment(f"ab:{node.id}:{days}:{fingerprint}", templates)
     return experiments
 
 

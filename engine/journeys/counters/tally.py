@@ -8,7 +8,7 @@ For an experiment: ARM:members, ARM:measured, and ARM:OUTCOME:any, :sum and :squ
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -18,7 +18,7 @@ from zoneinfo import ZoneInfo
 from engine.core import Connection
 from engine.journeys.active_journey import ActiveJourney
 from engine.journeys.counters.experiments import experiments_of
-from engine.models import ALL_TIME, WHOLE, Event, Json, Member, Participant, Studio, as_json, plain
+from engine.models import ALL_TIME, WHOLE, Event, Json, Member, Participant, Studio, Template, as_json, plain
 
 CountKey = tuple[UUID, date, str, str]  # workflow, day, place and measure
 AT_STEP, UNLISTED = "now:", "unlisted:"
@@ -33,7 +33,9 @@ _OVERTURNED = ("timed_out", "left_for_now", "arrived_late")  # see engine.journe
 class Tally:
     """One studio's changes to the counts, gathered in memory until they are written."""
 
-    def __init__(self, studio: Studio) -> None:
+    def __init__(self, studio: Studio, templates: Mapping[str, Template] | None = None) -> None:
+        """It needs the `templates` to enter members into A/B tests."""
+        self._templates = templates or {}
         self.studio_id, self.zone = studio.id, ZoneInfo(studio.timezone)
         self._earlier_zones = [(until, ZoneInfo(name)) for until, name in studio.earlier_zones or ()]
         self._latest: tuple[datetime | None, date] = None, ALL_TIME  # many journeys move at the same moment
@@ -102,7 +104,7 @@ class Tally:
     def _add_participant(
         self, member: Member, now: datetime, active: ActiveJourney, place: str, arm: str
     ) -> None:
-        experiment = experiments_of(active.graph)[place]
+        experiment = experiments_of(active.graph)[place].with_templates(self._templates)
         participant = plain(Participant)(
             studio_id=self.studio_id,
             member_id=member.id,

@@ -159,3 +159,26 @@ def test_an_ab_test_counts_what_follows_the_split_and_starts_afresh_when_reworde
     did = {name: (seen.first.nonzero, seen.second.nonzero) for name, seen in first.differences.items()}
     assert did == {"goal": (0, len(b)), "opened": (1, 1), "clicked": (0, 1)}
     assert first.differences["goal"].verdict == "second"
+
+
+def test_an_ab_test_starts_afresh_when_a_template_that_it_sends_is_reworded(api, session, owner):
+    offer = {"name": "Offer", "subject": "Ten percent off", "body": "Come back."}
+    api("PUT /templates/offer", offer, 201)
+    api("PUT /templates/other", offer | {"name": "Other"}, 201)
+    test = {"type": "ab_split", "percent": 50, "then": [{"type": "send_email", "template": "offer"}]}
+    api.publish("main", flow("custom.go", test | {"else": [email("Plain")]}))
+
+    def sizes_after(*members):
+        api.send(*({"id": member, "type": "custom.go", "member": {"id": member}} for member in members))
+        api.work()
+        found = lifts_of(raw(session), find_workflow(session, "main").id, [])
+        return sorted(sum(lift.members) for lift in found)
+
+    assert sizes_after("ana", "ben") == [2]
+    api("PUT /templates/offer", offer | {"name": "Renamed"})
+    api("PUT /templates/other", offer | {"name": "Other", "body": "Changed."})
+    assert sizes_after("cy") == [3]
+    assert "An earlier version" not in owner.page("/workflows/main/lift").text
+    api("PUT /templates/offer", offer | {"subject": "Half price"})
+    assert sizes_after("di") == [1, 3]
+    assert owner.page("/workflows/main/lift").text.count("An earlier version") == 1

@@ -19,8 +19,9 @@ blueprint = access.studio_blueprint("lift", __name__, "/workflows/<workflow_key>
 @access.staff
 def show(workflow_key: str) -> ResponseReturnValue:
     workflow = workflow_or_404(workflow_key)
-    live = setup_of(session()).workflows.get(workflow.id)
-    current = list(experiments_of(live.graph).values()) if live else []
+    live = (setup := setup_of(session())).workflows.get(workflow.id)
+    experiments = experiments_of(live.graph).values() if live else ()
+    current = [one.with_templates(setup.definitions.templates) for one in experiments]
     # The page asks again with "all" for what it could not measure at once.
     most_open = None if "all" in request.args else QUICKLY_MEASURED
     return render_template(
