@@ -10,6 +10,7 @@ from sqlalchemy import delete, select
 from engine.models import Segment, Token
 from tests.support.admin import PASSWORD
 from tests.support.editor import Editor
+from tests.support.story import flow
 from tests.webapp.pages.editor.test_browser import SCREEN, card, saved
 from tests.webapp.pages.editor.test_editing import TREE, outline, tag
 
@@ -216,3 +217,19 @@ def test_a_slow_preview_leaves_the_details_menu_and_its_focus_alone(page):
     expect(page.get_by_role("button", name="Last name")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.locator(".preview-body")).to_have_text("Hello Example")
+
+
+def test_a_button_pressed_before_the_scripts_arrive_works_once_they_have(page):
+    with slow(page, lambda: page.reload(wait_until="commit"), re.compile("/htmx.min.js")):
+        page.get_by_role("button", name="Publish", exact=True).press("Enter")
+    expect(page.get_by_role("button", name="Publish now")).to_be_visible()
+
+
+def test_a_button_pressed_before_the_scripts_arrive_still_asks_first(open_page, owner, api):
+    api.publish("live", flow("custom.go", tag("a")))
+    page = open_page(owner)
+    with slow(page, lambda: page.goto("workflows/live", wait_until="commit"), re.compile("/htmx.min.js")):
+        for _ in range(2):
+            page.get_by_role("button", name="Pause").press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("Journeys stay where they are")
+    assert api("GET /workflows/live")["status"] == "active"
