@@ -18,6 +18,8 @@ from functools import cache
 from threading import Thread
 from typing import NoReturn
 
+from engine.core.logs import configure_logging
+
 _LONGEST_REQUEST = 2048  # bytes
 _PATIENCE_SECONDS = 20  # for a starter that has died to be replaced
 
@@ -67,6 +69,7 @@ def started(work: Callable[[], None]) -> Iterator[StartedProcess]:
 
 def serve(requests: socket.socket) -> None:
     """Starts a process for each request, until SIGTERM."""
+    configure_logging()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that nobody has to wait for those that have ended
     while True:

@@ -1,12 +1,12 @@
 import json
 import logging
-import subprocess
 import sys
 
 import pytest
 
 from engine.core.logs import JsonFormatter
-from tests.support.installation import CHECKOUT
+from engine.jobs.starter import started
+from tests.support.jobs import job_starter
 
 
 @pytest.mark.parametrize(
@@ -35,13 +35,12 @@ def test_a_log_line_is_json_without_secrets(text):
     assert "ValueError" in entry["exception"]
 
 
-def test_a_jobs_process_logs_its_fault_in_the_same_way():
-    code = """
-from unittest.mock import MagicMock
-from engine.jobs import process
-process.connect = process.Session = process.get_job = process.Thread = MagicMock()
-process.resolve_name = MagicMock()
-process.resolve_name().of.side_effect = ValueError("[parameters: " + "hunter2".upper() + "]")
-process._main("kind", *["0" * 32] * 3)"""
-    logged = subprocess.run([sys.executable, "-c", code], cwd=CHECKOUT, capture_output=True, text=True).stderr
+def fail_with_a_secret():
+    raise ValueError("[parameters: " + "hunter2".upper() + "]")
+
+
+def test_a_jobs_process_logs_its_fault_in_the_same_way(capfd):
+    with job_starter(), started(fail_with_a_secret) as process:
+        process.wait()
+    logged = capfd.readouterr().err
     assert "ValueError" in json.loads(logged)["exception"] and "HUNTER2" not in logged
