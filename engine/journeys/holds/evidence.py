@@ -1,12 +1,13 @@
 """What a batch knows about missing events: rolls, silent feeds and the studio's decisions about them."""
 
+from collections import defaultdict
 from datetime import datetime
 from uuid import UUID
 
 from engine.core import Connection
 from engine.core.values import END_OF_TIME, START_OF_TIME
-from engine.events.arrivals import Arrivals, LoadedArrivals, feeds_of
-from engine.events.feeds import Silence, silences_at
+from engine.events.arrivals import Arrivals, LoadedArrivals, feeds_by_studio, look_around
+from engine.events.feeds import GRACE, Silence, silences_at
 from engine.journeys.batched_queries import BatchedQuery
 from engine.journeys.holds.rolls import ClassKey, Roll, Rolls
 from engine.models import Hold, Studio, as_json, fetch
@@ -34,9 +35,9 @@ class Evidence:
         if studio.preview_only:  # a demo's feed stopped when the demo was made
             return []
         if self.replaying:  # the arrivals are in memory, so there is no query to share
-            return self._find_silences((studio, type), [moment])[0]
+            return self._find_silences(type, [(studio, moment)])[0]
         if (key := (studio.id, type, moment)) not in self._silences:
-            self._silences[key] = await BatchedQuery(self._find_silences, (studio, type), moment)
+            self._silences[key] = await BatchedQuery(self._find_silences, type, (studio, moment))
         return self._silences[key]
 
     async def decided(self, hold: Hold) -> Hold | None:
@@ -45,16 +46,26 @@ class Evidence:
             self._decided[hold.id] = await BatchedQuery(self._find_decided, None, hold)
         return self._decided[hold.id]
 
-    def _find_silences(self, topic: tuple[Studio, str], moments: list[datetime]) -> list[list[Silence]]:
-        (studio, type), distinct = topic, list(set(moments))
-        if (studio.id, type) not in self._feeds:
+    def _find_silences(self, type: str, asked: list[tuple[Studio, datetime]]) -> list[list[Silence]]:
+        moments: dict[Studio, set[datetime]] = defaultdict(set)
+        for studio, moment in asked:
+            moments[studio].add(moment)
+        if new := [studio.id for studio in moments if (studio.id, type) not in self._feeds]:
             reader = LoadedArrivals if self.replaying else Arrivals
-            self._feeds[studio.id, type] = [
-                reader(self.db, feed) for feed in feeds_of(self.db, studio.id, type)
-            ]
-        by_feed = [silences_at(arrivals, studio, distinct) for arrivals in self._feeds[studio.id, type]]
-        found = {moment: list(filter(None, own)) for moment, *own in zip(distinct, *by_feed, strict=True)}
-        return [found[moment] for moment in moments]
+            for studio_id, feeds in feeds_by_studio(self.db, new, type).items():
+                self._feeds[studio_id, type] = [reader(self.db, feed) for feed in feeds]
+        each = [
+            (studio, one, list(own))
+            for studio, own in moments.items()
+            for one in self._feeds[studio.id, type]
+        ]
+        if not self.replaying:  # one query serves all the studios of a shared batch
+            look_around(self.db, [(one, moment - GRACE) for _, one, own in each for moment in own])
+        found: dict[tuple[Studio, datetime], list[Silence]] = defaultdict(list)
+        for studio, arrivals, own in each:
+            for moment, silence in zip(own, silences_at(arrivals, studio, own), strict=True):
+                found[studio, moment] += [silence] if silence else []
+        return [found[key] for key in asked]
 
     def _find_decided(self, _: None, holds: list[Hold]) -> list[Hold | None]:
         keys = {hold.id: {"studio": hold.studio_id, "id": hold.id} for hold in holds}
