@@ -113,8 +113,8 @@ def look_around(db: Connection, wanted: Sequence[tuple[Arrivals, datetime]]) -> 
         [as_json(asked)],
         binary=True,
     )
-    for (arrivals, at), (last, next) in zip(unknown, rows.fetchall(), strict=True):
-        arrivals.known[at] = last, next
+    for (arrivals, at), (before, after) in zip(unknown, rows.fetchall(), strict=True):
+        arrivals.known[at] = before, after
 
 
 class LoadedArrivals(Arrivals):

@@ -1,4 +1,4 @@
-"""Gives workers new processes that have the application loaded already, which takes a second.
+"""Gives workers new processes that need not spend a second loading the application.
 
 A worker cannot fork, as its child would inherit whatever locks the worker's threads hold. It asks the starter,
 which only forks. A socket then joins the worker and the new process, and its closing tells each that the other

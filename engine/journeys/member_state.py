@@ -43,10 +43,8 @@ class MemberState:
         # Events that steps have caused, which come before the member's next outside event.
         self.caused: list[Event] = []
         self.processed: list[Event] = []
-        self._zone: tuple[str | None, ZoneInfo] = (
-            None,
-            self.studio.tally.zone,
-        )  # with the member's own setting
+        # The member's own setting when `zone` was last read, and the zone that it gave.
+        self._zone: tuple[str | None, ZoneInfo] = None, self.studio.tally.zone
         self._earlier: dict[str, tuple[datetime, list[Event]]] = {}
         self._turns: dict[UUID, list[UUID]] = {}  # by workflow, the stored journeys that use up the turn
 

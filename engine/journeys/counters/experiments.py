@@ -30,9 +30,8 @@ class Experiment:
     """An A/B test or a holdout. Editing it changes its key, so results of unlike versions are never pooled."""
 
     key: str  # "holdout:SHARE", or "ab:STEP:DAYS:FINGERPRINT" and perhaps ":REWORDINGS"
-    template_keys: frozenset[str] = field(
-        default=frozenset(), compare=False
-    )  # of those that its branches send
+    # The templates that its branches send.
+    template_keys: frozenset[str] = field(default=frozenset(), compare=False)
 
     def with_templates(self, templates: Mapping[str, Template]) -> "Experiment":
         """Returns the experiment that is running now. Rewording a template changes it without a new version."""

@@ -7,8 +7,9 @@ from random import Random
 from uuid import UUID
 
 from engine.core import raw
+from engine.core.values import START_OF_TIME
 from engine.models import RECORD_MODELS, Workflow, fetch
-from engine.simulation.backtest import past, relevance, required_counts, running
+from engine.simulation.backtest import past, relevance, required_counts, running, sandbox, sweeps
 from engine.simulation.backtest.relevance import unread_kinds
 from engine.simulation.backtest.report import PartialReport
 from engine.simulation.backtest.sandbox import setup_with_only
@@ -95,7 +96,10 @@ def test_shortcuts_change_nothing(session, monkeypatch):
     ]
     drafts = [save_document(session, f"w{n}", one, "Test", START) for n, one in enumerate(documents)]
     setups = [setup_with_only(draft, draft.draft, definitions_of(session)) for draft in drafts]
-    quick = [outcome(session, setup) for setup in setups]
+    with monkeypatch.context() as patch:
+        patch.setattr(sandbox, "_WORTH_A_COPY", 1)
+        quick = [outcome(session, setup) for setup in setups]
+    monkeypatch.setattr(sweeps.Sweeps, "outside_until", lambda *_: START_OF_TIME)
     monkeypatch.setattr(running, "unread_kinds", lambda setup: set())
     monkeypatch.setattr(relevance, "_could_enter", lambda *_: ("true", {}))
     monkeypatch.setattr(past, "_unlogged_records", every_record)
