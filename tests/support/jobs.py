@@ -22,7 +22,7 @@ from tests.support.installation import CHECKOUT
 def job_starter():
     """Runs a starter for this process, with the present environment. Its children are the jobs' processes."""
     requests = request_sockets()[1].fileno()
-    code = f"import socket, engine.jobs.starter as s; s.serve(socket.socket(fileno={requests}))"
+    code = f"import socket, tasks.jobs, engine.jobs.starter as s; s.serve(socket.socket(fileno={requests}))"
     with subprocess.Popen([sys.executable, "-c", code], cwd=CHECKOUT, pass_fds=[requests]) as process:
         try:
             yield psutil.Process(process.pid)
