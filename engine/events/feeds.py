@@ -1,13 +1,13 @@
 """Tells when a usually busy feed is silent, for each source and type of event."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from statistics import median_low
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from engine.core import DAY, local_moment
-from engine.events.arrivals import Arrivals, Feed, Period
+from engine.core import DAY, Connection, local_moment
+from engine.events.arrivals import Arrivals, Feed, Period, look_around
 from engine.events.event_types import event_type
 from engine.models import Studio
 
@@ -32,14 +32,23 @@ def plural_of(type: str) -> str:
 
 def silences_at(arrivals: Arrivals, studio: Studio, moments: Sequence[datetime]) -> list[Silence | None]:
     """Returns the silence that each moment lies in, or follows by less than GRACE."""
-    # A silence is longer than GRACE, so in either case it includes the time that long before the moment.
-    gaps = list(zip(moments, arrivals.around([moment - GRACE for moment in moments]), strict=True))
+    gaps = list(zip(moments, arrivals.around(list(map(_inside_silence, moments))), strict=True))
     empty = {moment: (since, min(moment, end or moment)) for moment, (since, end) in gaps if since}
     unusual = unusual_gaps(arrivals, studio, list(empty.values()))
     return [
         Silence(arrivals.feed, since, end) if since and empty[moment] in unusual else None
         for moment, (since, end) in gaps
     ]
+
+
+def prefetch_silences(db: Connection, asked: Iterable[tuple[Arrivals, datetime]]) -> None:
+    """Makes one query for what `silences_at` would ask each of these feeds first."""
+    look_around(db, [(arrivals, _inside_silence(moment)) for arrivals, moment in asked])
+
+
+def _inside_silence(moment: datetime) -> datetime:
+    """A silence is longer than GRACE, so it includes this time whether the moment lies in it or just follows it."""
+    return moment - GRACE
 
 
 def unusual_gaps(arrivals: Arrivals, studio: Studio, gaps: Sequence[Period]) -> set[Period]:

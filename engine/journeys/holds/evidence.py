@@ -6,8 +6,8 @@ from uuid import UUID
 
 from engine.core import Connection
 from engine.core.values import END_OF_TIME, START_OF_TIME
-from engine.events.arrivals import Arrivals, LoadedArrivals, feeds_by_studio, look_around
-from engine.events.feeds import GRACE, Silence, silences_at
+from engine.events.arrivals import Arrivals, LoadedArrivals, feeds_by_studio
+from engine.events.feeds import Silence, prefetch_silences, silences_at
 from engine.journeys.batched_queries import BatchedQuery
 from engine.journeys.holds.rolls import ClassKey, Roll, Rolls
 from engine.models import Hold, Studio, as_json, fetch
@@ -60,7 +60,7 @@ class Evidence:
             for one in self._feeds[studio.id, type]
         ]
         if not self.replaying:  # one query serves all the studios of a shared batch
-            look_around(self.db, [(one, moment - GRACE) for _, one, own in each for moment in own])
+            prefetch_silences(self.db, ((one, moment) for _, one, own in each for moment in own))
         found: dict[tuple[Studio, datetime], list[Silence]] = defaultdict(list)
         for studio, arrivals, own in each:
             for moment, silence in zip(own, silences_at(arrivals, studio, own), strict=True):
