@@ -49,6 +49,16 @@ def wait_until(condition, timeout=60, pause=0.05):
     return value
 
 
+def gone(processes):
+    def is_gone(process):
+        try:
+            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return all(map(is_gone, processes))
+
+
 class Installation:
     def __init__(self, data_dir="data", **env):
         self.directory = Path(tempfile.mkdtemp(prefix="regulars-")).resolve()

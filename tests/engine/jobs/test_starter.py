@@ -12,7 +12,7 @@ import pytest
 from engine.jobs import starter
 from engine.jobs.starter import started
 from engine.models import new_id
-from tests.support.installation import wait_until
+from tests.support.installation import gone, wait_until
 from tests.support.jobs import job_starter
 
 
@@ -23,10 +23,6 @@ def write_an_id(path):
 def sleep_with_a_child():
     os.fork()
     time.sleep(60)
-
-
-def has_ended(process):
-    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
 @pytest.fixture(scope="module")
@@ -48,15 +44,15 @@ def test_the_end_of_a_process_is_seen_although_its_child_lives_on(running):
         [child] = wait_until(psutil.Process(process.pid).children)
         os.kill(process.pid, signal.SIGKILL)
         process.wait()
-        assert not has_ended(child)
-    wait_until(lambda: has_ended(child), 10)
+        assert not gone([child])
+    wait_until(lambda: gone([child]), 10)
 
 
 def test_a_process_and_its_child_do_not_outlive_their_worker(running):
     with started(sleep_with_a_child) as process:
         family = [parent := psutil.Process(process.pid), *wait_until(parent.children)]
         process._socket.close()  # as the worker's death would
-        wait_until(lambda: all(map(has_ended, family)), 10)
+        wait_until(lambda: gone(family), 10)
 
 
 def test_work_that_a_worker_has_given_up_on_never_starts(running, tmp_path, monkeypatch):

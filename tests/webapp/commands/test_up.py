@@ -5,21 +5,10 @@ import signal
 import socket
 
 import httpx
-import psutil
 
 from engine.operations.servers.postgres import PrivatePostgres
 from engine.operations.servers.redis import PrivateRedis
-from tests.support.installation import Installation, wait_until
-
-
-def gone(processes):
-    def is_gone(process):
-        try:
-            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return all(map(is_gone, processes))
+from tests.support.installation import Installation, gone, wait_until
 
 
 def test_up_lives_through_every_kind_of_death():
